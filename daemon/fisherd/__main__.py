@@ -1,0 +1,3 @@
+from fisherd.cli import main
+
+main()

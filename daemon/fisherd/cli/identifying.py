@@ -1,0 +1,106 @@
+"""The work of `fisherd identify`: files on every core, results in order."""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+
+from fisherd import pictures, protocol
+from fisherd.cli.output import colour_of, print_json, progress_bar, say, verdict_words
+from fisherd.domain import Sighting
+from fisherd.errors import FisherdError, MediaError
+from fisherd.events.journal import new_epoch
+from fisherd.gallery import model_file
+from fisherd.gallery.people import expand
+from fisherd.pipeline.chain import ANY_SOURCE
+from fisherd.protocol import File, Identity, Left
+from fisherd.settings import Settings
+from fisherd.sources.files import happenings_in
+from fisherd.storage import printable
+
+SOURCE = "identify"
+
+Events = list[Identity | Left | File]
+
+
+class Identifier:
+    def __init__(self, settings: Settings, draw: Path | None) -> None:
+        stored = model_file.load(settings.model_path, with_chips=draw is not None)
+        self._recogniser = stored.recogniser(settings.weights_folders)
+        self._artist = None
+        if draw:
+            from fisherd.study.draw import Artist
+
+            self._artist = Artist(stored, draw)
+
+    def __call__(self, path: str, zero: float) -> Events:
+        events: Events = []
+        name, error, in_photo = printable(path), None, []
+        try:
+            with pictures.open_plain_file(Path(path)) as file:
+                for happening in happenings_in(file, self._recogniser, ANY_SOURCE, count(1)):
+                    events.append(protocol.event_for(happening, SOURCE, zero, name))
+                    if self._artist and isinstance(happening, Sighting) and happening.track:
+                        self._artist.video_frame(path, happening)
+                    elif isinstance(happening, Sighting) and not happening.track:
+                        in_photo.append(happening)
+                if self._artist and len(in_photo) == len(events):
+                    self._artist.photo(path, file, in_photo)
+        except MediaError as fault:
+            error = str(fault)
+        faces = sum(isinstance(event, Identity) for event in events)
+        return [*events, File(source=SOURCE, file=name, faces=faces, error=error)]
+
+
+def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator[Events]:
+    workers = len(os.sched_getaffinity(0))
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[list[Events]]]()
+    size = max(1, min(16, len(files) // (8 * workers)))
+    try:
+        for start in range(0, len(files), size):
+            chunk = files[start : start + size]
+            pending.append(pool.submit(lambda paths: [identifier(p, zero) for p in paths], chunk))
+            if len(pending) > 4 * workers:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _print_readable(events: Events, zero: float) -> None:
+    for event in events:
+        if isinstance(event, Identity):
+            seconds = max(0, protocol.seconds_of(event.captured_at) - zero)
+            when = f" at {seconds:.1f} s, track {event.track}" if event.track else ""
+            say(f"{event.file}{when}: {verdict_words(event)}", colour=colour_of(event))
+        elif isinstance(event, File) and (event.error or not event.faces):
+            say(f"{event.file}: {event.error or 'no face'}", colour="red" if event.error else None)
+
+
+def identify_paths(
+    settings: Settings, paths: Sequence[str], draw: Path | None, *, as_json: bool
+) -> None:
+    identifier, files = Identifier(settings, draw), list(expand(paths))
+    zero, epoch, numbers, readable = time.time(), new_epoch(), count(1), 0
+    with progress_bar("Identifying", wanted=not sys.stdout.isatty()) as progress:
+        for done, events in enumerate(_in_order(identifier, files, zero), 1):
+            now = protocol.timestamp(time.time())
+            for event in events:
+                event.node, event.epoch, event.seq, event.time = (
+                    settings.node,
+                    epoch,
+                    next(numbers),
+                    now,
+                )
+                readable += isinstance(event, File) and not event.error
+            print_json(*events) if as_json else _print_readable(events, zero)
+            progress(done, len(files))
+    if missing := [path for path in paths if not os.path.lexists(path)]:
+        raise FisherdError(f"{missing[0]} does not exist")
+    if not readable:
+        raise FisherdError("no picture or video could be read")

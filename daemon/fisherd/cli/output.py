@@ -1,0 +1,99 @@
+"""What people read: event lines, tables and progress bars. Names in them are always plain text."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+import click
+
+from fisherd import protocol
+from fisherd.client.follower import Gap, Message, Silence
+from fisherd.names import for_terminal
+
+_COLOURS = {"known": "green", "stranger": "yellow", "uncertain": "bright_black"}
+
+
+def say(text: str = "", *, err: bool = False, colour: str | None = None) -> None:
+    click.secho(for_terminal(text), err=err, fg=colour)
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+def local(seconds: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromtimestamp(seconds).strftime(pattern)
+
+
+def verdict_words(event: protocol.Identity) -> str:
+    who = event.name or event.verdict + (f" ({event.reason})" if event.reason else "")
+    return f"{who}  score {event.score:.2f}, threshold {event.threshold:.2f}"
+
+
+def colour_of(message: Message) -> str | None:
+    return _COLOURS[message.verdict] if isinstance(message, protocol.Identity) else None
+
+
+def describe(message: Message) -> str:
+    match message:
+        case Gap():
+            return f"{message.endpoint}: events after {message.after} are lost: {message.cause}"
+        case Silence():
+            return f"{message.endpoint} is silent. Is the daemon running? Still listening."
+        case protocol.Identity():
+            where = message.file or f"track {message.track}"
+            text = (
+                f"{message.source}  {verdict_words(message)}  {where}" + "  (stale)" * message.stale
+            )
+        case protocol.Left():
+            text = (
+                f"{message.source}  {message.name or message.verdict} left  track {message.track}"
+            )
+        case protocol.File():
+            text = f"{message.source}  {message.file}: {message.error or plural(message.faces, 'face')}"
+        case protocol.Source():
+            text = f"{message.source}  is {message.state}" + (
+                f": {message.cause}" if message.cause else ""
+            )
+        case protocol.Model():
+            people = plural(message.people, "person", "people")
+            text = f"model {message.state}: {message.cause or f'{message.model}, {people}'}"
+        case protocol.Corrected():
+            text = f"{message.source}  event {message.corrects} was {message.name or 'nobody enrolled'}"
+        case protocol.Heartbeat():
+            text = f"connected to {message.node}: {plural(message.people, 'person', 'people')} enrolled"
+    return f"{local(protocol.seconds_of(message.time), '%H:%M:%S')}  #{message.seq}  {text}"
+
+
+def print_json(*values: object) -> None:
+    sys.stdout.buffer.write(b"".join(protocol.encode(value) + b"\n" for value in values))
+    sys.stdout.buffer.flush()
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Rich's own tables take seconds for a year of history, so only its widths are used."""
+    from rich.cells import cell_len
+
+    cells = [[for_terminal(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+@contextmanager
+def progress_bar(title: str, *, wanted: bool = True) -> Iterator[Callable[[int, int], None]]:
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        task = bars.add_task(title, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)

@@ -1,0 +1,96 @@
+"""`fisherd doctor`, `link`, `models install` and `service`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fisherd.cli import options
+from fisherd.cli.output import progress_bar, say
+
+
+@click.command()
+@options.daemon_folders
+@click.option("--source", "sources", multiple=True, metavar="[NAME=]SRC", help="As for `run`.")
+def doctor(config: Path | None, **flags: Any) -> None:
+    """Check the configuration, sources, permissions, ports, model and speed."""
+    from fisherd.cli.doctor import examine
+
+    if not examine(options.settings_from(config, **flags)):
+        raise SystemExit(1)
+
+
+@click.command()
+@options.together(options.config, options.state)
+@click.option("--http", metavar="HOST:PORT", help="As for `run`.")
+def link(config: Path | None, **flags: Any) -> None:
+    """Print the address of the web page, with its login."""
+    from fisherd.service import state
+
+    settings = options.settings_from(config, **flags)
+    if not settings.web.enabled:
+        raise click.ClickException("the page is switched off by `web.enabled`")
+    state.act_as_owner(settings.state)
+    state.prepare(settings.state)
+    say(state.web_link(settings.state, settings.http))
+
+
+@click.group()
+def models() -> None:
+    """Manage optional weights."""
+
+
+@models.command("install")
+@click.argument("folder", type=options.PATH, required=False)
+@click.option(
+    "--from",
+    "place",
+    type=options.PATH,
+    metavar="FOLDER",
+    help="Take it from here; do not download.",
+)
+@options.together(options.config, options.state)
+def install_models(
+    folder: Path | None, place: Path | None, config: Path | None, state: str | None
+) -> None:
+    """Fetch SFace (39 MB, Apache-2.0), and make it the default."""
+    from fisherd.gallery import sface_install
+    from fisherd.service.state import act_as_owner, prepare
+
+    settings, place = options.settings_from(config, state=state), place or folder
+    with progress_bar("Fetching SFace") as progress:
+        data = sface_install.take_from(place) if place else sface_install.download(progress)
+    act_as_owner(settings.state)
+    prepare(settings.state)
+    say(f"Installed {sface_install.install(data, settings.weights_folders[0])}")
+    say("It is the default from now on. A running daemon retrains onto it by itself.")
+
+
+@click.group()
+def service() -> None:
+    """Set fisherd up under systemd. These need sudo."""
+
+
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done, and do nothing.")
+
+
+@service.command("install")
+@dry_run
+@click.option("--no-models", is_flag=True, help="Do not try to download SFace.")
+def install_service(dry_run: bool, no_models: bool) -> None:
+    """Install and start the service. Run it again after changing folders in the configuration."""
+    from fisherd.service.install import Installer
+
+    Installer(say, dry_run=dry_run).install(fetch_models=not no_models)
+
+
+@service.command()
+@dry_run
+def uninstall(dry_run: bool) -> None:
+    """Stop and remove the service. The configuration and the data stay."""
+    from fisherd.service.install import Installer
+
+    Installer(say, dry_run=dry_run).uninstall()
+
+
+COMMANDS = (doctor, link, models, service)

@@ -1,0 +1,29 @@
+"""Faults that are the user's to fix. Each message names the cause, and is shown as it is."""
+
+
+class FisherdError(Exception):
+    exit_status = 1
+
+
+class ConfigError(FisherdError):
+    exit_status = 2
+
+
+class ModelError(FisherdError):
+    """A model file, or the weights that it needs, cannot be used."""
+
+
+class PeopleError(FisherdError):
+    """The people folder cannot be read or changed."""
+
+
+class MediaError(FisherdError):
+    """A picture or video cannot be read; perhaps it is still being written."""
+
+
+class TooLargeError(MediaError):
+    """Waiting will not help."""
+
+
+class UnknownFormatError(MediaError):
+    pass

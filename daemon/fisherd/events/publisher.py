@@ -1,0 +1,135 @@
+"""The one thread that owns `seq`, the journal's writes and the ZeroMQ sockets."""
+
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import msgspec
+import zmq
+
+from fisherd import protocol
+from fisherd.events.journal import Marks
+from fisherd.events.recorder import Recorder
+from fisherd.events.sockets import Sockets
+from fisherd.protocol import Event, Heartbeat, ReplayReply, ReplayRequest
+
+log = logging.getLogger(__name__)
+
+QUEUED_BATCHES = 256  # then workers wait for the disk
+
+
+@dataclass(slots=True)
+class Batch:
+    """Events and marks that commit together. `then` runs once the events are out."""
+
+    events: list[Event]
+    marks: Marks = field(default_factory=dict)
+    then: Callable[[], None] | None = None
+
+
+class Publisher(threading.Thread):
+    def __init__(
+        self, recorder: Recorder, sockets: Sockets, heartbeat: Callable[[], Heartbeat]
+    ) -> None:
+        super().__init__(name="publisher", daemon=True)
+        self.recorder = recorder
+        self.listeners: list[Callable[[Event], None]] = []
+        self.beat_at = time.monotonic()
+        self._sockets, self._heartbeat = sockets, heartbeat
+        self._queue: queue.Queue[Batch | Callable[[], None]] = queue.Queue(QUEUED_BATCHES)
+        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._closing = False
+
+    def submit(self, work: Batch | Callable[[], None]) -> None:
+        self._queue.put(work)
+        os.eventfd_write(self._bell, 1)
+
+    def call(self, function: Callable[[], int]) -> int:
+        """Run it on this thread, after all that was submitted before, and wait."""
+        done: Future[int] = Future()
+
+        def run() -> None:
+            try:
+                done.set_result(function())
+            except Exception as error:  # raised again in the caller
+                done.set_exception(error)
+
+        self.submit(run)
+        return done.result()
+
+    def close(self, timeout: float) -> None:
+        self.submit(lambda: setattr(self, "_closing", True))
+        self.join(timeout)
+
+    def run(self) -> None:
+        poller = zmq.Poller()
+        for source in (self._sockets.publish, self._sockets.replay, self._bell):
+            poller.register(source, zmq.POLLIN)
+        beat_due = 0.0
+        while not self._closing:
+            ready = dict(poller.poll(max(0, int((beat_due - time.monotonic()) * 1000) + 1)))
+            if self._bell in ready:
+                os.eventfd_read(self._bell)
+                self._drain()
+            if self._sockets.replay in ready:
+                self._answer()
+            if self._sockets.publish in ready and self._sockets.publish.recv()[:1] == b"\1":
+                self._beat()
+            if (now := time.monotonic()) >= beat_due:
+                beat_due, self.beat_at = now + 1, now
+                self.recorder.tend()
+                self._beat()
+        self.recorder.close()
+        self._sockets.close()
+
+    def _drain(self) -> None:
+        """Whatever waits shares one commit, so a burst costs few disk flushes."""
+        batches: list[Batch] = []
+        for _ in range(self._queue.qsize()):
+            work = self._queue.get_nowait()
+            if isinstance(work, Batch):
+                batches.append(work)
+            else:
+                self._commit(batches)
+                batches = []
+                work()
+        self._commit(batches)
+
+    def _commit(self, batches: list[Batch]) -> None:
+        if not batches:
+            return
+        marks = {key: mark for batch in batches for key, mark in batch.marks.items()}
+        for event in self.recorder.record([e for batch in batches for e in batch.events], marks):
+            self._send(event)
+        for batch in batches:
+            if batch.then:
+                batch.then()
+
+    def _send(self, event: Event) -> None:
+        self._sockets.publish.send_multipart(
+            [protocol.topic(event).encode(), protocol.encode(event)]
+        )
+        for listener in self.listeners:
+            try:
+                listener(event)
+            except Exception:
+                log.exception("An event listener failed")
+
+    def _beat(self) -> None:
+        heartbeat = self._heartbeat()
+        heartbeat.replay = self._sockets.replay_port
+        self.recorder.stamp(heartbeat)
+        self._send(heartbeat)
+
+    def _answer(self) -> None:
+        *envelope, request = self._sockets.replay.recv_multipart()
+        try:
+            reply = self.recorder.replay(msgspec.json.decode(request, type=ReplayRequest))
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            reply = ReplayReply(self.recorder.epoch, 0, [], f"bad request: {error}")
+        self._sockets.replay.send_multipart([*envelope, protocol.encode(reply)])

@@ -1,0 +1,153 @@
+"""Numbers events and journals them, and carries on when the journal cannot."""
+
+import logging
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fisherd import protocol
+from fisherd.errors import FisherdError
+from fisherd.events import journal
+from fisherd.events.journal import Journal, Marks
+from fisherd.protocol import Event, Identity, Left, ReplayReply, ReplayRequest
+from fisherd.settings import Settings
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5.0
+PRUNE_SECONDS = 10.0
+HELD_EVENTS = 20_000
+
+
+def journal_path(settings: Settings) -> Path:
+    return settings.state / "journal.db"
+
+
+class Recorder:
+    """For one thread at a time."""
+
+    def __init__(self, settings: Settings, on_failure: Callable[[], None] = lambda: None) -> None:
+        self._on_failure = on_failure
+        self.fault: str | None = None
+        self.used_bytes = 0
+        self.forgotten: set[str] = set()  # work in flight may still carry these names
+        self.epoch, self.seq = journal.new_epoch(), 0
+        self._settings, self._path = settings, journal_path(settings)
+        self._journal: Journal | None = None
+        self._held: deque[Event] = deque(maxlen=HELD_EVENTS)  # published, and not yet on disk
+        self._held_marks: dict[tuple[str, bytes], str | None] = {}
+        self._retry_at = self._prune_at = 0.0
+        try:
+            self._journal = Journal(self._path)
+            self.epoch, self.seq = self._journal.epoch, self._journal.seq
+        except (sqlite3.Error, OSError) as error:
+            self._fail(error)
+        self._run = time.time_ns() // 1000
+
+    def _fail(self, error: sqlite3.Error | OSError) -> None:
+        damaged = isinstance(error, sqlite3.Error) and journal.is_damage(error)
+        if not self.fault:
+            self.epoch = journal.new_epoch()
+            self._on_failure()
+            log.error("The journal is failing: %s. Events go on, under a new epoch.", error)
+        self.fault, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS * (not damaged)
+        self.close()
+        if damaged:
+            log.error("The damaged journal is kept as %s.damaged", self._path)
+            with suppress(OSError):
+                journal.set_aside(self._path)
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()
+        self._journal = None
+
+    def marks(self, source: str) -> dict[bytes, str]:
+        try:
+            return self._journal.marks(source) if self._journal else {}
+        except sqlite3.Error as error:
+            self._fail(error)
+            return {}
+
+    def stamp(self, event: Event) -> None:
+        event.node, event.epoch, event.seq = self._settings.node, self.epoch, self.seq
+        event.time = protocol.timestamp(time.time())
+
+    def record(self, events: list[Event], marks: Marks) -> list[Event]:
+        """The events as they are to be published."""
+        for name in self.forgotten:
+            events = [journal.renamed(event, name, None) for event in events]
+        oldest_live = time.time() - self._settings.events.max_age
+        for event in events:
+            self.seq += 1
+            self.stamp(event)
+            if isinstance(event, Identity | Left):
+                event.stale |= protocol.seconds_of(protocol.taken_at(event)) < oldest_live
+        try:
+            if self._journal:
+                self._journal.append(events, marks, self._run, self.epoch, self.seq)
+                return events
+        except sqlite3.Error as error:
+            self._fail(error)
+        for event in events:
+            event.epoch = self.epoch
+        self._held += events
+        self._held_marks |= marks
+        return events
+
+    def tend(self) -> None:
+        """Prune, or try a failed journal again."""
+        now, limits = time.monotonic(), self._settings.events
+        try:
+            if self._journal is None and now >= self._retry_at:
+                self._recover()
+            if self._journal and now >= self._prune_at:
+                oldest = time.time() - limits.keep_days * 86400
+                while self._journal.prune(oldest, limits.max_megabytes * 10**6):
+                    if time.monotonic() > now + 0.1:
+                        return
+                self._prune_at, self.used_bytes = now + PRUNE_SECONDS, self._journal.used_bytes()
+        except (sqlite3.Error, OSError) as error:
+            self._fail(error)
+
+    def _recover(self) -> Journal:
+        self._journal = Journal(self._path)
+        if self._held and self._held[0].seq <= self._journal.seq:
+            # It could not be opened at start, so the numbers given since then are taken.
+            self.epoch, self.seq = journal.new_epoch(), self._journal.seq
+            for event in self._held:
+                self.seq += 1
+                event.seq = self.seq
+        self.seq = max(self.seq, self._journal.seq)
+        self._journal.append(list(self._held), self._held_marks, self._run, self.epoch, self.seq)
+        self._held.clear()
+        self._held_marks, self.fault = {}, None
+        log.warning("The journal works again.")
+        return self._journal
+
+    def replay(self, request: ReplayRequest) -> ReplayReply:
+        rows = [(e.seq, protocol.encode(e)) for e in self._held if e.seq > request.since]
+        try:
+            if self._journal:
+                rows = self._journal.after(request.since, self.epoch, request.limit)
+        except sqlite3.Error as error:
+            self._fail(error)
+        rows = rows[: request.limit]
+        through = rows[-1][0] if len(rows) == request.limit else self.seq
+        return ReplayReply(self.epoch, through, [msgspec.Raw(body) for _, body in rows])
+
+    def rename(self, name: str, new_name: str | None) -> int:
+        if new_name is None:
+            self.forgotten.add(name)
+        self._held = deque((journal.renamed(e, name, new_name) for e in self._held), HELD_EVENTS)
+        try:
+            return (self._journal or self._recover()).rename(name, new_name)
+        except (sqlite3.Error, OSError) as error:
+            if self.fault:
+                self.close()
+            raise FisherdError(f"the journal could not be changed: {error}. Try again.") from None

@@ -1,0 +1,83 @@
+"""The two ZeroMQ sockets: one publishes, one replays."""
+
+import ipaddress
+import socket
+
+import zmq
+
+from fisherd.errors import ConfigError, FisherdError
+from fisherd.events.keys import Keys
+from fisherd.settings import Settings, split_address
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host in ("localhost", "lo")
+
+
+def _is_served(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
+
+
+class Sockets:
+    def __init__(self, settings: Settings) -> None:
+        endpoint, curve = (
+            settings.publish.replace("//localhost:", "//127.0.0.1:"),
+            settings.events.curve,
+        )
+        is_tcp, keys = endpoint.startswith("tcp://"), Keys(settings.state)
+        if is_tcp and not curve and not is_loopback(split_address(endpoint)[0]):
+            raise ConfigError(
+                f"publishing on {endpoint} would tell the whole network who is here. Run "
+                "`fisherd keys add NAME` for each subscriber, and set curve = true under [events]."
+            )
+        if curve and not keys.allowed():
+            raise ConfigError(
+                "`events.curve` is on, but no key is allowed: run `fisherd keys add NAME`"
+            )
+        # ZeroMQ would take over a live ipc path without a word.
+        if not is_tcp and _is_served(endpoint.removeprefix("ipc://")):
+            raise FisherdError(f"{endpoint} is in use; stop the other program, or change `publish`")
+        self._context = zmq.Context()
+        self._context.setsockopt(zmq.LINGER, 300)
+        self._context.setsockopt(zmq.MAXMSGSIZE, 4096)
+        self._context.setsockopt(zmq.IPV6, "[" in endpoint)
+        self._authenticator = None
+        if curve:
+            from zmq.auth.thread import ThreadAuthenticator
+
+            self._authenticator = ThreadAuthenticator(self._context)
+            self._authenticator.start()
+            self._authenticator.configure_curve_callback("*", keys)
+        # XPUB is PUB that also says when someone subscribes.
+        self.publish, self.replay = self._context.socket(zmq.XPUB), self._context.socket(zmq.ROUTER)
+        self.publish.xpub_verbose, self.publish.sndhwm, self.replay.sndhwm = True, 10_000, 4
+        port = settings.events.replay_port or "*"
+        replay = f"{endpoint.rpartition(':')[0]}:{port}" if is_tcp else f"{endpoint}.replay"
+        for key, bound, at in (
+            ("publish", self.publish, endpoint),
+            ("events.replay_port", self.replay, replay),
+        ):
+            if curve:
+                bound.curve_publickey, bound.curve_secretkey = keys.server()
+                bound.curve_server = True
+            try:
+                bound.bind(at)
+            except zmq.ZMQError as error:
+                self.close()
+                cause = zmq.strerror(error.errno or 0)
+                raise FisherdError(
+                    f"cannot publish on {at}: {cause}. Stop what uses it, or change `{key}`."
+                ) from None
+        bound_to = self.replay.getsockopt_string(zmq.LAST_ENDPOINT)
+        self.replay_port = split_address(bound_to)[1] if is_tcp else None
+
+    def close(self) -> None:
+        self.publish.close()
+        self.replay.close()
+        if self._authenticator:
+            self._authenticator.stop()
+        self._context.term()

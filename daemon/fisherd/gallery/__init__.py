@@ -1,0 +1,1 @@
+"""The people folder, training, the model file and reloading."""

@@ -1,0 +1,64 @@
+"""Who a model knows, and what would help it know them better."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fisherd.gallery.model_file import StoredModel
+from fisherd.gallery.people import NOBODY, person_of
+from fisherd.names import natural_order
+from fisherd.recognition import knn
+from fisherd.recognition.lda import class_means
+from fisherd.recognition.model import Model
+
+ENOUGH_PHOTOS = 3
+
+
+@dataclass
+class Person:
+    name: str
+    photos: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    advice: list[str] = field(default_factory=list)
+    last_seen: str | None = None
+
+
+def _owner(path: str) -> str:
+    top, slash, _ = path.partition(os.sep)
+    return person_of(top, is_folder=bool(slash))
+
+
+def _close_pairs(model: Model) -> dict[str, str]:
+    """Those for whom someone else's typical photo scores near the threshold."""
+    count, close = len(model.names), {}
+    if count < 2 or model.options.textbook:
+        return {}
+    centres = class_means(model.points, model.labels)[:count]
+    for start in range(0, count, 2000):
+        scores = knn.scores(centres[start : start + 2000], centres, cosine=True)
+        np.fill_diagonal(scores[:, start:], -1)
+        for row, rival in enumerate(scores.argmax(axis=1)):
+            if scores[row, rival] > model.thresholds[rival] - model.band:
+                close[model.names[start + row]] = model.names[rival]
+    return close
+
+
+def roster(stored: StoredModel) -> list[Person]:
+    everyone: dict[str, Person] = defaultdict(lambda: Person(""))
+    for path in stored.origin.photos:
+        everyone[_owner(path)].photos.append(path)
+    for path, why in stored.origin.skipped.items():
+        everyone[_owner(path)].skipped[path] = why
+    everyone.pop(NOBODY, None)
+    close = _close_pairs(stored.model)
+    for name, person in everyone.items():
+        person.name = name
+        if not person.photos:
+            person.advice.append("No photo is usable, so this person cannot be named: add some.")
+        elif len(person.photos) < ENOUGH_PHOTOS:
+            person.advice.append("Add photos: five from different days work well.")
+        if name in close:
+            person.advice.append(f"{name} and {close[name]} are close: add photos of both.")
+    return sorted(everyone.values(), key=lambda person: natural_order(person.name))

@@ -1,0 +1,47 @@
+"""Photos taken moments apart, voting as one track."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fisherd.domain import Sighting
+from fisherd.pipeline.chain import Recogniser, allow_for_view
+from fisherd.pipeline.video import SOMEONE_ELSE
+from fisherd.tracking.vote import Evidence, Sample
+
+
+def vote_on_burst(
+    photos: Sequence[Sequence[Sighting]], recogniser: Recogniser, track_numbers: Iterator[int]
+) -> list[list[Sighting]]:
+    """One sighting for each person, under the photo that shows them best.
+
+    People move far between photos, so faces are grouped by likeness, not by place.
+    """
+    visits: list[tuple[Evidence, dict[int, Sighting]]] = []
+    for index, sightings in enumerate(photos):
+        for sighting in (s for s in sightings if not s.view.unusable):
+            described = recogniser.observer.describe(sighting.view)
+            likenesses = [
+                recogniser.likeness(described, np.stack([s.features for s in evidence.samples]))
+                * (index not in seen)
+                for evidence, seen in visits
+            ]
+            if max(likenesses, default=0) < SOMEONE_ELSE:
+                visits.append((Evidence(), {}))
+                likenesses.append(1)
+            evidence, seen = visits[int(np.argmax(likenesses))]
+            evidence.add(Sample(sighting.view, described))
+            seen[index] = sighting
+    results: list[list[Sighting]] = [[] for _ in photos]
+    for evidence, seen in visits:
+        index = min(seen, key=lambda i: (bool(seen[i].view.weak), -seen[i].view.face.box.size))
+        match = recogniser.match(np.stack([sample.features for sample in evidence.ballot()]))
+        match = allow_for_view(match, None, seen[index].view.weak)
+        results[index].append(replace(seen[index], match=match, track=next(track_numbers)))
+    # Poor views are reported only where they outnumber the people who were seen well.
+    fullest = max(range(len(photos)), key=lambda i: len(photos[i]), default=0)
+    if photos and (unexplained := len(photos[fullest]) - len(visits)) > 0:
+        poor = [s for s in photos[fullest] if s.view.unusable][:unexplained]
+        results[fullest] += [replace(s, track=next(track_numbers)) for s in poor]
+    return results

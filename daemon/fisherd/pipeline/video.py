@@ -1,0 +1,177 @@
+"""One camera's frames in; a verdict for each visit, and its departure, out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fisherd.domain import Departure, Face, Frame, Match, Sighting, View
+from fisherd.pipeline.chain import Recogniser, full_range, is_wanted, rotated
+from fisherd.settings import SourceSettings
+from fisherd.tracking import vote
+from fisherd.tracking.tracks import Track, associate
+from fisherd.vision.motion import Motion
+
+SEARCH_EVERY = 0.25  # seconds between searches for newcomers while faces are being followed
+LOOK_ANYWAY_EVERY = 5.0  # in case someone crept in below the motion threshold
+SOMEONE_ELSE = 0.42  # likeness to the track so far
+
+Happening = Sighting | Departure
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Presence:
+    track: int
+    face: Face
+    match: Match | None
+
+
+class VideoPipeline:
+    def __init__(self, source: SourceSettings, track_numbers: Iterator[int]) -> None:
+        self.source = source
+        self._numbers = track_numbers
+        self._motion = Motion()
+        self._tracks: list[Track] = []
+        self._searched_at = float("-inf")
+        self._search_owed = False
+        self._recogniser: Recogniser | None = None
+        self._frames: dict[int, Frame] = {}  # where each track's latest view was taken
+
+    @property
+    def present(self) -> list[Presence]:
+        live = (track for track in self._tracks if not track.silent)
+        return [Presence(track.number, track.face, track.evidence.announced) for track in live]
+
+    def step(self, frame: Frame, recogniser: Recogniser) -> list[Happening]:
+        out = self.adopt(recogniser)
+        frame, now = rotated(frame, self.source.rotate), frame.seconds
+        moved = self._motion.changed(frame.image, self.source.ignore)
+        self._search_owed |= moved
+        if moved or self._needs_a_look(now):
+            frame = full_range(frame)
+            self._locate(frame, recogniser)
+            for track in [t for t in self._tracks if t.visible and not t.silent]:
+                out += self._examine(track, frame, recogniser)
+        for track in list(self._tracks):
+            if track.visible:
+                track.last_seen = now
+            if track.is_gone(now) or (track.silent and not track.is_still(now)):
+                out += self._end(track)
+            elif track.is_still(now) and not track.silent:
+                out += self._farewell(track)
+                track.silent = True
+        return out
+
+    def adopt(self, recogniser: Recogniser) -> list[Happening]:
+        """Judge the live tracks again, if this model is new."""
+        before, self._recogniser = self._recogniser, recogniser
+        if before is None or before is recogniser:
+            return []
+        out: list[Happening] = []
+        for track in self._tracks:
+            if before.observer.kind != recogniser.observer.kind:
+                for sample in track.evidence.samples:
+                    sample.features = recogniser.observer.describe(sample.view)
+            if track.evidence.samples and not track.silent:
+                out += self._judge(track, recogniser, reloaded=True)
+        return out
+
+    def finish(self) -> list[Happening]:
+        """The video ended or the camera went away."""
+        self._motion, self._searched_at = Motion(), float("-inf")
+        return [happening for track in list(self._tracks) for happening in self._end(track)]
+
+    def _needs_a_look(self, now: float) -> bool:
+        every = SEARCH_EVERY if self._search_owed else LOOK_ANYWAY_EVERY
+        return now - self._searched_at >= every or any(
+            # Someone who stands quite still is owed a verdict too.
+            not track.evidence.announced and track.visible and now - track.first_seen < 2.0
+            for track in self._tracks
+        )
+
+    def _locate(self, frame: Frame, recogniser: Recogniser) -> None:
+        now = frame.seconds
+        known = [track.face for track in self._tracks if track.visible]
+        search = not known or now - self._searched_at >= SEARCH_EVERY
+        faces = recogniser.observer.faces(frame, known, search=search)
+        if not search and len(faces) < len(known):
+            search, faces = True, recogniser.observer.faces(frame, faces)
+        if search:
+            self._searched_at, self._search_owed = now, False
+        wanted = [face for face in faces if is_wanted(face, frame, self.source)]
+        for face in associate(self._tracks, wanted, now):
+            self._tracks.append(Track(next(self._numbers), face, now, now))
+
+    def _examine(self, track: Track, frame: Frame, recogniser: Recogniser) -> list[Happening]:
+        evidence, now = track.evidence, frame.seconds
+        if now - evidence.looked_at < (0.15 if track.in_doubt else 1) * evidence.wait() - 1e-3:
+            return []
+        evidence.looked_at = now
+        view = recogniser.observer.view(frame, track.face)
+        if fault := view.unusable or view.weak:
+            evidence.faults[fault] += 1
+        if view.unusable:
+            if not evidence.samples:
+                self._remember(track, view, frame)
+            return []
+        described = recogniser.observer.describe(view)
+        if not recogniser.model.is_face(described):
+            return []
+        if evidence.samples:
+            so_far = np.stack([sample.features for sample in evidence.samples])
+            if recogniser.likeness(described, so_far) < SOMEONE_ELSE:
+                return self._odd_one(track, view, now)
+        evidence.odd_ones, track.in_doubt = 0, False
+        evidence.add(vote.Sample(view, described))
+        self._remember(track, view, frame)
+        return self._judge(track, recogniser)
+
+    def _odd_one(self, track: Track, view: View, now: float) -> list[Happening]:
+        """Good views of another face, twice running, mean that someone else has this place."""
+        evidence = track.evidence
+        evidence.odd_ones += not view.weak or track.in_doubt
+        if evidence.odd_ones < 2:
+            return []
+        self._tracks.append(Track(next(self._numbers), track.face, now, now))
+        return self._end(track)
+
+    def _remember(self, track: Track, view: View, frame: Frame) -> None:
+        track.evidence.latest, self._frames[track.number] = view, frame
+
+    def _judge(
+        self, track: Track, recogniser: Recogniser, *, reloaded: bool = False
+    ) -> list[Happening]:
+        evidence = track.evidence
+        ballot = np.stack([sample.features for sample in evidence.ballot()])
+        evidence.match = recogniser.match(ballot, vote.caution(len(ballot)))
+        seconds = track.last_seen - track.first_seen
+        news = vote.verdict_to_announce(evidence, seconds, reloaded=reloaded)
+        return self._announce(track, news) if news else []
+
+    def _announce(self, track: Track, match: Match) -> list[Happening]:
+        view = track.evidence.latest
+        if view is None or self._recogniser is None:
+            return []
+        track.evidence.announced = match
+        frame = self._frames[track.number]
+        return [Sighting(frame, view, match, self._recogniser.model_id, track.number)]
+
+    def _farewell(self, track: Track) -> list[Happening]:
+        evidence, out = track.evidence, []
+        # One frame's detection is a flicker, not a visit.
+        if not evidence.announced and track.hits > 1 and evidence.latest and self._recogniser:
+            match = evidence.match or self._recogniser.match(
+                self._recogniser.observer.describe(evidence.latest)[None]
+            )
+            out = self._announce(track, vote.undecided(evidence, match))
+        if evidence.announced:
+            out.append(
+                Departure(track.number, evidence.announced, track.first_seen, track.last_seen)
+            )
+        return out
+
+    def _end(self, track: Track) -> list[Happening]:
+        out = [] if track.silent else self._farewell(track)
+        self._tracks.remove(track)
+        self._frames.pop(track.number, None)
+        return out

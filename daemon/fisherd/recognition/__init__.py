@@ -1,0 +1,1 @@
+"""PCA, LDA, KNN and the rejection threshold, in NumPy and SciPy alone."""

@@ -1,0 +1,259 @@
+"""The daemon: sets the parts up, watches over them, and stops them."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fisherd import names, protocol
+from fisherd.errors import ConfigError, FisherdError
+from fisherd.events.publisher import Batch, Publisher
+from fisherd.events.recorder import Recorder
+from fisherd.events.sockets import Sockets
+from fisherd.gallery.keeper import Keeper
+from fisherd.gallery.model_file import StoredModel
+from fisherd.service import control, state
+from fisherd.service.folder_unit import FolderUnit
+from fisherd.service.household import Camera, Household
+from fisherd.service.logs import notify_systemd
+from fisherd.service.metrics import Metrics
+from fisherd.service.recent import Recent
+from fisherd.service.unit import Shared, Unit
+from fisherd.service.workers import Pool
+from fisherd.settings import Settings
+
+if TYPE_CHECKING:
+    from fisherd.events.mqtt import Mqtt
+    from fisherd.service.camera_unit import CameraUnit
+
+log = logging.getLogger(__name__)
+
+MOST_WORKERS = 4
+STUCK_SECONDS = 15.0
+STUCK_ON_A_FILE_SECONDS = 300.0  # a long clip on a small machine is slow, not stuck
+
+
+class Daemon:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.stop = settings, threading.Event()
+        self._lock = state.try_lock(settings.state)
+        if self._lock is None:
+            raise FisherdError(
+                f"another fisherd is running on {settings.state}. Stop it, or give this one "
+                "its own `state`."
+            )
+        self.metrics, self.recent = Metrics(), Recent(settings)
+        self.keeper = Keeper(settings, self, self.stop, self.metrics.stopwatch)
+        self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
+        self.publisher = Publisher(self.recorder, Sockets(settings), self._heartbeat)
+        self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
+        self.household = Household(
+            self.keeper,
+            self.recent,
+            lambda name, new: self.publisher.call(partial(self.recorder.rename, name, new)),
+            self._publish,
+        )
+        self.units: dict[str, Unit] = {}
+        self.cameras: dict[str, CameraUnit] = {}
+        workers, failed = min(len(os.sched_getaffinity(0)), MOST_WORKERS), self.metrics.errors.inc
+        # Files have workers of their own at lower priority, so cameras always come first.
+        self._camera_pool = Pool(workers, 0, STUCK_SECONDS, failed)
+        self._file_pool = Pool(workers, 5, STUCK_ON_A_FILE_SECONDS, failed)
+        self._add_sources()
+        self.mqtt = self._add_mqtt()
+        self._add_gauges()
+        self._enrolled: frozenset[str] = frozenset()
+        self._ready = threading.Event()
+
+    def _add_sources(self) -> None:
+        shared = Shared(self.keeper, self.publisher, self.metrics, self.recent, self.stop)
+        drawn = state.drawn_regions(self.settings.state)
+        for name, source in self.settings.sources.items():
+            if source.kind == "folder":
+                self.units[name] = FolderUnit(name, source, shared, self._file_pool)
+                continue
+            from fisherd.service.camera_unit import CameraUnit  # FFmpeg is large
+
+            try:
+                unit = CameraUnit(name, source, shared, self._camera_pool)
+            except ConfigError as error:
+                raise ConfigError(f"`sources.{name}`: {error}") from None
+            unit.ignore_too(drawn.get(name, ()))
+            self.units[name] = self.cameras[name] = unit
+            for alias in (source.input, unit.reader.address, name):
+                self.household.cameras[alias] = partial(_camera_of, unit)
+
+    def _add_mqtt(self) -> "Mqtt | None":
+        if self.settings.mqtt is None:
+            return None
+        from fisherd.events.mqtt import Mqtt
+
+        mqtt = Mqtt(self.settings, self.settings.mqtt)
+        self.publisher.listeners.append(mqtt.send)
+        return mqtt
+
+    def _add_gauges(self) -> None:
+        keeper, recorder, watch = self.keeper, self.recorder, self.metrics.watch
+        watch("healthy", "Whether /healthz answers 200.", lambda: self.problem() is None)
+        watch("model_people", "People in the served model.", lambda: len(self._enrolled))
+        watch(
+            "model_photos",
+            "Photos in the served model.",
+            lambda: len(keeper.stored.origin.photos) if keeper.stored else 0,
+        )
+        watch(
+            "model_age_seconds",
+            "Time since the served model was trained.",
+            lambda: time.time() - keeper.stored.origin.trained_at if keeper.stored else 0,
+        )
+        watch(
+            "model_ok",
+            "0 while the model file is refused or training fails.",
+            lambda: not (keeper.file_fault or keeper.training_fault),
+        )
+        watch("people_folder_ok", "0 while it cannot be read.", lambda: not keeper.folder_fault)
+        watch("journal_up", "Whether events reach the journal.", lambda: not recorder.fault)
+        watch("journal_size_bytes", "Space in use in the journal.", lambda: recorder.used_bytes)
+        watch("mqtt_enabled", "Whether a broker is configured.", lambda: self.mqtt is not None)
+        watch(
+            "mqtt_up",
+            "Whether the broker is connected.",
+            lambda: bool(self.mqtt and self.mqtt.connected),
+        )
+
+    def _publish(self, event: protocol.Event) -> None:
+        self.publisher.submit(Batch([event]))
+
+    def model_loaded(self, stored: StoredModel) -> None:
+        people, skipped = stored.model.names, len(stored.origin.skipped)
+        self.recorder.forgotten = self.recorder.forgotten - (set(people) - self._enrolled)
+        self._enrolled = frozenset(people)
+        log.info(
+            "Model %s is loaded: %d people, %s features.%s",
+            stored.id,
+            len(people),
+            stored.model.options.features,
+            f" {skipped} photos were skipped; `fisherd people` says why." if skipped else "",
+        )
+        for note in stored.origin.notes:
+            log.warning("%s", note)
+        self.metrics.reloads.inc()
+        self._publish(
+            protocol.Model(state="loaded", model=stored.id, people=len(people), cause=None)
+        )
+        if self.mqtt:
+            self.mqtt.set_people(people)
+        for unit in self.units.values():
+            unit.model_changed()
+        self._ready.set()
+
+    def model_refused(self, cause: str) -> None:
+        serving = self.keeper.stored
+        log.error("%s", f"No new model: {cause}" + " The last one goes on serving." * bool(serving))
+        self.metrics.refusals.inc()
+        model, people = serving.id if serving else None, len(self._enrolled)
+        self._publish(protocol.Model(state="refused", model=model, people=people, cause=cause))
+
+    def _heartbeat(self) -> protocol.Heartbeat:
+        stored = self.keeper.stored if self._ready.is_set() else None
+        present = {
+            name: sorted(
+                {n for p in unit.present if p.match and (n := p.match.name) in self._enrolled and n}
+            )
+            for name, unit in self.cameras.items()
+        }
+        return protocol.Heartbeat(
+            model=stored.id if stored else None,
+            people=len(self._enrolled),
+            sources={name: unit.state for name, unit in self.units.items()},
+            present=present,
+            max_age=self.settings.events.max_age,
+        )
+
+    def stuck(self) -> str | None:
+        """What a restart might cure. A dead camera or an idle folder is not among them."""
+        if time.monotonic() - self.publisher.beat_at > STUCK_SECONDS:
+            return "the publisher is stuck"
+        if self._camera_pool.is_stuck() or self._file_pool.is_stuck():
+            return "a worker is stuck"
+        watchers = [unit.thread for unit in self.units.values() if isinstance(unit, FolderUnit)]
+        dead = [t.name for t in (self.keeper, *watchers) if t.ident and not t.is_alive()]
+        return f"the {dead[0]} thread has died" if dead else None
+
+    def problem(self) -> str | None:
+        return self.stuck() if self._ready.is_set() else "there is no model yet"
+
+    def _status(self) -> str:
+        up = sum(unit.state == "up" for unit in self.units.values())
+        faults = (self.keeper.folder_fault, self.keeper.file_fault, self.keeper.training_fault)
+        fault = next(filter(None, (*faults, self.recorder.fault, self.problem())), None)
+        summary = f"{len(self._enrolled)} people; {up} of {len(self.units)} sources up"
+        return names.for_terminal(f"{summary}; {fault}" if fault else summary)
+
+    def run_until_signalled(self) -> None:
+        # A handler interrupts this thread, which may hold an event's lock, so it uses another.
+        def on_signal(number: int, _frame: object) -> None:
+            action = self.keeper.reload if number == signal.SIGHUP else self.stop.set
+            threading.Thread(target=action).start()
+
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, on_signal)
+        self.publisher.start()
+        self._camera_pool.start()
+        self._file_pool.start()
+        self.keeper.start()
+        if self.mqtt:
+            self.mqtt.start()
+        control.serve(self.settings.state, self.household)
+        # A video file would play to nobody until there is a model.
+        waiting = [u for u in self.units.values() if u.source.kind == "video"]
+        for unit in self.units.values():
+            if unit not in waiting:
+                unit.thread.start()
+        while not (self._ready.wait(0.2) or self.stop.is_set()):
+            training = not (
+                self.keeper.folder_fault or self.keeper.training_fault or self.settings.model
+            )
+            notify_systemd(f"STATUS={self._status()}" + "\nEXTEND_TIMEOUT_USEC=30000000" * training)
+        if not self.stop.is_set():
+            notify_systemd("READY=1")
+            for unit in waiting:
+                unit.thread.start()
+        while not self.stop.is_set():
+            if stuck := self.stuck():
+                log.critical("Not making progress: %s", stuck)
+            notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
+            self.recent.expire()
+            for camera in self.cameras.values():
+                camera.check_pulse()
+            self.stop.wait(1)
+        self._shut_down()
+
+    def _shut_down(self) -> None:
+        notify_systemd("STOPPING=1")
+        for camera in self.cameras.values():
+            camera.finish()
+        deadline = time.monotonic() + 0.6
+        while time.monotonic() < deadline and not (
+            self._camera_pool.is_idle() and self._file_pool.is_idle()
+        ):
+            time.sleep(0.01)
+        self.publisher.close(timeout=0.8)
+        if self.mqtt:
+            self.mqtt.close()
+        log.info("Stopped.")
+
+
+def _camera_of(unit: "CameraUnit") -> Camera:
+    source = replace(unit.source, ignore=unit.source.ignore + unit.drawn)
+    return source, lambda: unit.newest.frame if unit.newest else None
+
+
+def _log_sighting(event: protocol.Event) -> None:
+    if isinstance(event, protocol.Identity):
+        who = names.for_terminal(event.name or event.verdict)
+        log.info("%s: %s", event.source, who, extra={"always": True})

@@ -1,0 +1,136 @@
+"""Changes to the people, the same whether the daemon or a command holds the lock."""
+
+import difflib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from fisherd import names, protocol
+from fisherd.domain import Frame
+from fisherd.errors import FisherdError, MediaError, PeopleError
+from fisherd.events import history
+from fisherd.events.recorder import journal_path
+from fisherd.gallery import edits, people
+from fisherd.gallery.edits import Line
+from fisherd.gallery.keeper import Keeper
+from fisherd.gallery.picking import pick_views
+from fisherd.gallery.roster import Person, roster
+from fisherd.pipeline.chain import Observer
+from fisherd.service.recent import Recent
+from fisherd.settings import ModelOptions, SourceSettings
+
+Camera = tuple[SourceSettings, Callable[[], Frame | None]]  # and how to get its newest frame
+
+
+def frames_of(newest: Callable[[], Frame | None], seconds: float) -> Iterator[Frame]:
+    last, patience, end = newest(), time.monotonic() + 10, None
+    while time.monotonic() < (end or patience):
+        if (frame := newest()) is not last and frame:
+            last, end = frame, end or time.monotonic() + seconds
+            yield frame
+        time.sleep(0.1)
+    if end is None:
+        raise MediaError("the camera sends no frames")
+
+
+def camera_photos(camera: Camera, seconds: float) -> list[tuple[str, bytes]]:
+    source, newest = camera
+    views = pick_views(frames_of(newest, seconds), Observer(ModelOptions("builtin"), ()), source)
+    return [(f"camera view {number}", view) for number, view in enumerate(views, 1)]
+
+
+@dataclass
+class Household:
+    keeper: Keeper
+    recent: Recent
+    rename_in_journal: Callable[[str, str | None], int]
+    publish: Callable[[protocol.Event], None]
+    cameras: dict[str, Callable[[], Camera]] = field(default_factory=dict)
+
+    def _must_own_the_model(self) -> None:
+        if model := self.keeper.settings.model:
+            raise FisherdError(
+                f"this daemon serves {model} and never trains. Change the people where that "
+                "file is made, run `fisherd train`, and replace it."
+            )
+
+    def enrol(self, name: str | None, photos: list[tuple[str, bytes]]) -> list[Line]:
+        self._must_own_the_model()
+        with self.keeper.paused():
+            lines = edits.add_photos(self.keeper.settings, name and names.checked(name), photos)
+            skipped = self.keeper.refresh().origin.skipped
+        for line in lines:
+            line.skipped = line.skipped or skipped.get(line.stored_as or "")
+        return lines
+
+    def capture(self, source: str, seconds: float) -> list[tuple[str, bytes]] | None:
+        """None if that is no camera of this daemon's, by name or by input."""
+        return camera_photos(self.cameras[source](), seconds) if source in self.cameras else None
+
+    def correct(self, seq: int, name: str | None) -> Line:
+        """Say who was in a sighting; None for nobody enrolled."""
+        sighting = self.recent.find(seq)
+        if sighting is None:
+            raise FisherdError(
+                f"the face of event {seq} is not in memory; faces are kept only briefly"
+            )
+        name = None if name is None else names.checked(name)
+        (line,) = self.enrol(name, [(f"event {seq}", sighting.jpeg())])
+        event, sighting.corrected_to = sighting.event, name or ""
+        self.publish(
+            protocol.Corrected(source=event.source, corrects=seq, track=event.track, name=name)
+        )
+        return line
+
+    def forget(self, name: str) -> tuple[int, int]:
+        """Returns how many photos and events were erased."""
+        name, settings = names.normal(name), self.keeper.settings
+        stored, photos = self.keeper.stored, 0
+        if stored and name in stored.model.names:
+            self._must_own_the_model()
+        with self.keeper.paused():
+            known = (
+                {photo.person or "" for photo in people.scan(settings.people)}
+                if not settings.model
+                else set()
+            )
+            try:
+                if not settings.model:
+                    photos = edits.remove_person(settings.people, name)
+                    self.keeper.refresh(after_removal=True)
+            finally:
+                events = self.rename_in_journal(name, None)
+        if not (photos or events or (stored and name in stored.model.names)):
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
+        self.recent.clear()
+        return photos, events
+
+    def rename(self, name: str, new_name: str) -> None:
+        self._must_own_the_model()
+        name, new_name = names.normal(name), names.checked(new_name)
+        with self.keeper.paused():
+            edits.rename_person(self.keeper.settings.people, name, new_name)
+            self.keeper.refresh()
+            self.rename_in_journal(name, new_name)
+        for sighting in self.recent.newest_first():
+            if sighting.closest == name:
+                sighting.closest, sighting.nearest = new_name, None
+                sighting.event.name = sighting.event.name and new_name
+
+    def remove_photo(self, path: str) -> None:
+        self._must_own_the_model()
+        with self.keeper.paused():
+            edits.find_photo(self.keeper.settings.people, path).unlink()
+            self.keeper.refresh(after_removal=True)
+
+    def people(self, *, fresh: bool = True) -> list[Person]:
+        keeper = self.keeper
+        stored = keeper.refresh() if fresh and not keeper.settings.model else keeper.stored
+        everyone = roster(stored) if stored else []
+        seen = history.last_seen(journal_path(keeper.settings), (p.name for p in everyone))
+        for person in everyone:
+            if person.name in seen:
+                person.last_seen = protocol.timestamp(seen[person.name])
+        return everyone

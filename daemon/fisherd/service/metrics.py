@@ -1,0 +1,99 @@
+"""Every Prometheus metric. Labels are bounded, and never a person's name."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import get_args
+
+import prometheus_client as prometheus
+from prometheus_client import Counter, Gauge, Histogram
+
+from fisherd import __version__
+from fisherd.domain import Reason
+from fisherd.protocol import Event, File, Identity
+from fisherd.settings import SourceSettings
+
+prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+STAGES = ("decode", "detect", "align", "features", "match")
+_SECONDS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+_SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
+_OUTCOMES = [("known", "none"), ("stranger", "none"), *(("uncertain", r) for r in get_args(Reason))]
+
+
+class _Lap:
+    __slots__ = ("_began", "_histogram")
+
+    def __init__(self, histogram: Histogram) -> None:
+        self._histogram, self._began = histogram, time.perf_counter()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._histogram.observe(time.perf_counter() - self._began)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(namespace="fisherd", registry=self.registry)
+        self.gauge("build_info", "The running version.", ["version"]).labels(__version__).set(1)
+        self.reloads = self.counter("model_reloads", "Models loaded.")
+        self.refusals = self.counter("model_refusals", "Models refused, and trainings that failed.")
+        self.journal_failures = self.counter("journal_failures", "Journal outages.")
+        self.errors = self.counter("internal_errors", "Unexpected errors; the log has each.")
+        stages = self.histogram(
+            "stage_seconds", "Time in each stage of the chain.", "stage", _SECONDS
+        )
+        self._stages = {stage: stages.labels(stage) for stage in STAGES}
+        by = ["source"]
+        self.info = self.gauge("source_info", "Each source's kind.", ["source", "kind"])
+        self.up = self.gauge("source_up", "Whether the source is delivering.", by)
+        self.age = self.gauge(
+            "source_last_frame_age_seconds", "Time since its last frame or file.", by
+        )
+        self.expected = self.gauge(
+            "source_expected_interval_seconds", "Its `expect_every`, or 0.", by
+        )
+        self.backlog = self.gauge("source_backlog_files", "Files waiting in a watched folder.", by)
+        self.frames = self.counter("source_frames", "Frames and files read.", by)
+        self.dropped = self.counter("source_frames_dropped", "Frames dropped under overload.", by)
+        self.file_errors = self.counter("source_file_errors", "Files that could not be read.", by)
+        self.faces = self.counter("faces", "Identity events.", ["source", "verdict", "reason"])
+        self.scores = self.histogram("match_score", "Scores of identity events.", "source", _SCORES)
+        self.latency = self.histogram(
+            "latency_seconds",
+            "From a new frame's or file's arrival until it is done.",
+            "source",
+            _SECONDS,
+        )
+
+    def gauge(self, name: str, text: str, labels: Iterable[str] = ()) -> Gauge:
+        return Gauge(name, text, labels, "fisherd", registry=self.registry)
+
+    def counter(self, name: str, text: str, labels: Iterable[str] = ()) -> Counter:
+        return Counter(name, text, labels, "fisherd", registry=self.registry)
+
+    def histogram(self, name: str, text: str, label: str, buckets: tuple[float, ...]) -> Histogram:
+        return Histogram(name, text, [label], "fisherd", registry=self.registry, buckets=buckets)
+
+    def watch(self, name: str, text: str, value: Callable[[], float]) -> None:
+        self.gauge(name, text).set_function(value)
+
+    def stopwatch(self, stage: str) -> _Lap:
+        return _Lap(self._stages[stage])
+
+    def add_source(self, name: str, source: SourceSettings) -> None:
+        self.info.labels(name, source.kind).set(1)
+        self.expected.labels(name).set(source.expect_every)
+        for metric in (self.backlog, self.dropped, self.file_errors, self.scores):
+            metric.labels(name)
+        for outcome in _OUTCOMES:
+            self.faces.labels(name, *outcome)
+
+    def count(self, event: Event) -> None:
+        if isinstance(event, Identity):
+            self.faces.labels(event.source, event.verdict, event.reason or "none").inc()
+            self.scores.labels(event.source).observe(event.score)
+        elif isinstance(event, File) and event.error:
+            self.file_errors.labels(event.source).inc()

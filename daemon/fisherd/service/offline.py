@@ -1,0 +1,50 @@
+"""The `Household` of a command that holds the lock itself, with no daemon running."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from fisherd.events.recorder import Recorder
+from fisherd.gallery.keeper import Keeper
+from fisherd.gallery.model_file import StoredModel
+from fisherd.service.household import Household
+from fisherd.service.recent import Recent
+from fisherd.settings import MqttSettings, Settings
+
+
+class _Quiet:
+    def model_loaded(self, stored: StoredModel) -> None:
+        pass
+
+    def model_refused(self, cause: str) -> None:
+        print(cause, file=sys.stderr)
+
+
+def _withdraw_from_broker(settings: Settings, broker: MqttSettings, names: tuple[str, ...]) -> None:
+    from fisherd.events.mqtt import Mqtt
+
+    with closing(Mqtt(settings, broker)) as mqtt:
+        mqtt.set_people(names)
+        mqtt.start()
+        time.sleep(1.5)  # MQTT has no way to say "those were all the retained messages"
+        if not mqtt.connected:
+            print(
+                "The MQTT broker is away; the daemon will clear it when they meet.", file=sys.stderr
+            )
+
+
+@contextmanager
+def offline_household(settings: Settings) -> Iterator[Household]:
+    keeper = Keeper(settings, _Quiet(), threading.Event())
+    keeper.check_file(hold_back=False)
+    with closing(Recorder(settings)) as recorder:
+
+        def rename(name: str, new_name: str | None) -> int:
+            changed = recorder.rename(name, new_name)
+            if settings.mqtt and keeper.stored:
+                _withdraw_from_broker(settings, settings.mqtt, keeper.stored.model.names)
+            return changed
+
+        yield Household(keeper, Recent(settings), rename, publish=lambda event: None)

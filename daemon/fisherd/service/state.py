@@ -1,0 +1,92 @@
+"""The state folder, and the lock that makes one process its owner."""
+
+import fcntl
+import grp
+import os
+import pwd
+import secrets
+import socket
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from fisherd.domain import Region
+from fisherd.errors import FisherdError
+from fisherd.settings import check_regions, split_address
+from fisherd.storage import write_whole
+
+
+class _Regions(msgspec.Struct):
+    sources: dict[str, tuple[Region, ...]]
+    format: int = 1
+
+
+def prepare(state: Path) -> None:
+    """From here on, nothing that this process writes is readable by everyone."""
+    os.umask(0o007)
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FisherdError(f"the state folder {state} cannot be made: {error.strerror}") from None
+    with suppress(PermissionError):
+        state.chmod(stat.S_IMODE(state.stat().st_mode) & ~0o007)
+
+
+def act_as_owner(state: Path) -> None:
+    """Under sudo, become the service's user, so that what is written stays the service's."""
+    if os.geteuid() == 0 and state.exists() and (status := state.stat()).st_uid:
+        # The unit adds `video` itself, so the user's own groups lack it.
+        names = {user.pw_name for user in pwd.getpwall() if user.pw_uid == status.st_uid}
+        groups = [g for g in grp.getgrall() if g.gr_name == "video" or names & set(g.gr_mem)]
+        os.setgroups([group.gr_gid for group in groups])
+        os.setgid(status.st_gid)
+        os.setuid(status.st_uid)
+        os.chdir("/")
+        os.environ["XDG_DATA_HOME"] = str(state)  # root's own is out of reach now
+
+
+def try_lock(state: Path) -> BinaryIO | None:
+    """The lock lasts until the file is closed or the process ends, however it ends."""
+    prepare(state)
+    file = (state / "lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def web_secret(state: Path) -> str:
+    path = state / "web.secret"
+    if not path.exists() or not path.read_text().strip():
+        write_whole(path, secrets.token_urlsafe(24).encode())
+    return path.read_text().strip()
+
+
+def drawn_regions(state: Path) -> dict[str, tuple[Region, ...]]:
+    path = state / "regions.json"
+    if not path.exists():
+        return {}
+    try:
+        sources = msgspec.json.decode(path.read_bytes(), type=_Regions).sources
+        for regions in sources.values():
+            check_regions(regions)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise FisherdError(f"{path} is damaged ({error}); delete it and draw them again") from None
+    return sources
+
+
+def save_drawn_regions(state: Path, source: str, regions: tuple[Region, ...]) -> None:
+    sources = drawn_regions(state) | {source: regions}
+    write_whole(state / "regions.json", msgspec.json.encode(_Regions(sources)))
+
+
+def web_link(state: Path, http: str) -> str:
+    """The secret is in the fragment, which browsers send to no server and no log."""
+    host, port = split_address(http)
+    address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else http
+    return f"http://{address}/#{web_secret(state)}"

@@ -1,0 +1,93 @@
+"""What a camera and a watched folder have in common inside the daemon."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+from fisherd import protocol
+from fisherd.domain import Sighting
+from fisherd.events.publisher import Batch, Publisher
+from fisherd.gallery.keeper import Keeper
+from fisherd.pipeline.video import Happening
+from fisherd.protocol import Event, Identity
+from fisherd.service.metrics import Metrics
+from fisherd.service.recent import Recent
+from fisherd.service.workers import Pool
+from fisherd.settings import SourceSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shared:
+    keeper: Keeper
+    publisher: Publisher
+    metrics: Metrics
+    recent: Recent
+    stop: threading.Event
+
+
+class Unit:
+    thread: threading.Thread
+
+    def __init__(self, name: str, source: SourceSettings, shared: Shared, pool: Pool) -> None:
+        self.name, self.source, self.shared, self.pool = name, source, shared, pool
+        self.state: Literal["up", "down"] = "down"
+        self.cause: str | None = "starting"
+        self._changing = threading.Lock()
+        self.track_numbers = count(1)
+        self.read_at = time.monotonic()
+        metrics = shared.metrics
+        metrics.add_source(name, source)
+        metrics.up.labels(name).set_function(lambda: self.state == "up")
+        metrics.age.labels(name).set_function(lambda: time.monotonic() - self.read_at)
+        self.frames, self.latency = metrics.frames.labels(name), metrics.latency.labels(name)
+
+    def model_changed(self) -> None:
+        raise NotImplementedError
+
+    def went_up(self) -> None:
+        with self._changing:
+            if self.state != "up":
+                log.info("Source %s is up.", self.name)
+                self._change("up", None)
+
+    def went_down(self, cause: str) -> None:
+        with self._changing:
+            if not self.shared.stop.is_set() and (self.state == "up" or self.cause == "starting"):
+                log.warning("Source %s is down: %s", self.name, cause)
+                self._change("down", cause)
+            self.cause = cause
+
+    def _change(self, state: Literal["up", "down"], cause: str | None) -> None:
+        self.state, self.cause = state, cause
+        self.announce(protocol.Source(source=self.name, state=state, cause=cause))
+
+    def announce(self, event: protocol.Source) -> None:
+        self.shared.publisher.submit(Batch([event]))
+
+    def _nearest_photo(self, sighting: Sighting) -> str | None:
+        stored, photo = self.shared.keeper.stored, sighting.match.photo
+        if stored and stored.id == sighting.model and photo is not None:
+            return stored.origin.photos[photo]
+        return None
+
+    def events_for(
+        self,
+        happenings: Iterable[Happening],
+        zero: float,
+        file: str | None = None,
+        *,
+        stale: bool = False,
+    ) -> list[Event]:
+        events: list[Event] = []
+        for happening in happenings:
+            event = protocol.event_for(happening, self.name, zero, file, stale=stale)
+            if isinstance(event, Identity) and isinstance(happening, Sighting):
+                self.shared.recent.add(event, happening, self._nearest_photo(happening))
+            events.append(event)
+        return events

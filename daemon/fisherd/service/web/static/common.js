@@ -1,0 +1,82 @@
+// Building elements, talking to the daemon, and asking the user.
+
+export const find = (selector) => document.querySelector(selector);
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Strings among the children become text nodes, so a name is never markup.
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+export const button = (label, onclick, more = {}) =>
+  make("button", { type: "button", onclick, ...more }, label);
+
+export const figure = (src, caption, ...more) =>
+  make("figure", {}, make("img", { src, alt: caption || "enrolled photo", loading: "lazy" }),
+    caption && make("figcaption", {}, caption), ...more);
+
+export const photoAddress = (path) => `api/photo?path=${encodeURIComponent(path)}`;
+
+export async function request(path, body) {
+  const isForm = body instanceof FormData;
+  const options = body === undefined ? {} : { method: "POST", body: isForm ? body : JSON.stringify(body) };
+  const response = await fetch(path, options);
+  const answer = await response.json().catch(() => ({ error: response.statusText }));
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
+}
+
+// A hidden tab asks the daemon for nothing.
+export async function whileVisible() {
+  while (document.hidden) {
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  }
+}
+
+function report(lines) {
+  const panel = find("#report");
+  panel.hidden = false;
+  panel.querySelector("ul").replaceChildren(...lines.map(([text, className]) => make("li", { className }, text)));
+  panel.querySelector("button").onclick = () => (panel.hidden = true);
+}
+
+// Runs a change, and shows its report: a line for each photo, or else `done`.
+export async function change(waiting, work, done) {
+  report([[waiting, "quiet"]]);
+  try {
+    const answer = await work();
+    const photos = Array.isArray(answer) ? answer.filter((line) => line.photo) : [];
+    const lines = photos.map(({ photo, skipped }) =>
+      skipped ? [`${photo}: skipped, ${skipped}`, "bad"] : [`${photo}: used`, "good"]);
+    report(done ? [[done, "good"], ...lines] : lines);
+  } catch (error) {
+    report([[error.message, "bad"]]);
+  }
+}
+
+// Resolves to the text typed (or true, with no `text`), or to null when cancelled.
+export function ask(question, action, text) {
+  const dialog = find("#question"), input = dialog.querySelector("input");
+  find("#question-text").textContent = question;
+  dialog.querySelector("[value=yes]").textContent = action;
+  Object.assign(input, { hidden: text === undefined, required: text !== undefined, value: text ?? "" });
+  dialog.returnValue = "";
+  dialog.showModal();
+  if (input.hidden) dialog.querySelector("[value='']").focus();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      find("#question-text").textContent = "";
+      resolve(dialog.returnValue ? input.hidden || input.value : null);
+    };
+  });
+}
+
+// Leaves unchanged cards alone, so that focus and loaded pictures survive each refresh.
+export function showCards(container, items, keyOf, cardOf) {
+  const old = new Map([...container.children].map((card) => [card.key, card]));
+  const cards = items.map((item) => old.get(keyOf(item)) ?? Object.assign(cardOf(item), { key: keyOf(item) }));
+  for (const card of old.values()) if (!cards.includes(card)) card.remove();
+  cards.forEach((card, i) => container.children[i] === card || container.insertBefore(card, container.children[i]));
+}

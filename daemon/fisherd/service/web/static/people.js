@@ -1,0 +1,91 @@
+// The enrolled people: adding, reviewing, renaming and forgetting.
+
+import { ask, button, change, figure, find, make, photoAddress, request, showCards } from "./common.js";
+
+const BATCH_BYTES = 50e6, BATCH_FILES = 100, MOST_SHOWN = 60;
+const opened = new Set();
+let everyone = [], editable = true;
+
+function upload(name, files) {
+  change(`Adding photos of ${name}…`, async () => {
+    const lines = [];
+    while (files.length) {
+      const form = new FormData();
+      form.append("name", name);
+      let bytes = 0, count = 0;
+      do {
+        bytes += files[0].size;
+        form.append("photos", files.shift());
+      } while (files.length && ++count < BATCH_FILES && bytes + files[0].size < BATCH_BYTES);
+      lines.push(...await request("api/enrol", form));
+    }
+    return lines;
+  });
+}
+
+function choosePhotos(name) {
+  const input = find("#files");
+  input.value = "";
+  input.onchange = () => upload(name, [...input.files]);
+  input.click();
+}
+
+function takeDrops(element, nameOf) {
+  element.ondragover = (event) => (event.preventDefault(), element.classList.add("over"));
+  element.ondragleave = () => element.classList.remove("over");
+  element.ondrop = async (event) => {
+    event.preventDefault();
+    element.classList.remove("over");
+    const files = [...event.dataTransfer.files], name = nameOf() || await ask("Whose photos are these?", "Add", "");
+    if (name && files.length) upload(name, files);
+  };
+}
+
+function photo(path, why) {
+  const remove = async () => await ask("Delete this photo?", "Delete") &&
+    change("Deleting…", () => request("api/remove-photo", { path }), "The photo is deleted.");
+  return figure(photoAddress(path), why && `skipped: ${why}`, editable && button("×", remove, { ariaLabel: "Delete this photo" }));
+}
+
+function card({ name, photos, skipped, advice, last_seen: seen }) {
+  const rename = async () => {
+    const typed = await ask(`A new name for ${name}`, "Rename", name);
+    if (typed && typed !== name) change("Renaming…", () => request("api/rename", { name, new_name: typed }), "Renamed.");
+  };
+  const forget = async () => await ask(`Erase ${name}'s photos, and their name from the history? This cannot be undone.`, "Forget") &&
+    change("Erasing…", () => request("api/forget", { name }), "Forgotten.");
+  const unused = Object.entries(skipped);
+  const details = make("details", { open: opened.has(name), ontoggle: () => opened[details.open ? "add" : "delete"](name) },
+    make("summary", {}, `${photos.length} ${photos.length === 1 ? "photo" : "photos"} in use${unused.length ? `, ${unused.length} skipped` : ""}`),
+    make("div", { className: "photos" }, ...photos.map((path) => photo(path)), ...unused.map(([path, why]) => photo(path, why))));
+  const element = make("article", { className: "card" },
+    make("div", { className: "title" }, make("h3", {}, name),
+      make("span", { className: "quiet" }, seen ? `last seen ${new Date(seen).toLocaleString()}` : "not seen lately")),
+    ...advice.map((text) => make("p", { className: "uncertain" }, text)), details,
+    editable && make("div", { className: "buttons" }, button("Add photos…", () => choosePhotos(name)),
+      button("Rename…", rename), button("Forget…", forget)));
+  if (editable) takeDrops(element, () => name);
+  return element;
+}
+
+function showMatches() {
+  const wanted = find("#search input").value.toLowerCase();
+  const matches = everyone.filter(({ name }) => name.toLowerCase().includes(wanted));
+  showCards(find("#people"), matches.slice(0, MOST_SHOWN), JSON.stringify, card);
+}
+
+export function showPeople(people, status) {
+  [everyone, editable] = [people, status.editable];
+  const form = find("#add"), named = (then) => () => form.reportValidity() && then(form.person.value);
+  form.hidden = !editable;
+  form.onsubmit = (event) => (event.preventDefault(), choosePhotos(form.person.value));
+  find("#choose").onclick = named(choosePhotos);
+  takeDrops(form, () => form.person.value);
+  const cameras = status.sources.filter(({ folder }) => !folder).map(({ name }) => name);
+  showCards(find("#captures"), cameras, String, (source) => button(`Take from ${source}`, named((name) =>
+    change("Look at the camera, and turn your head a little from side to side…", () => request("api/capture", { name, source })))));
+  find("#welcome").hidden = people.length > 0 || !editable;
+  find("#names").replaceChildren(...people.map(({ name }) => make("option", { value: name })));
+  Object.assign(find("#search"), { hidden: people.length <= 12, oninput: showMatches });
+  showMatches();
+}

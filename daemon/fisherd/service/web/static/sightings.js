@@ -1,0 +1,38 @@
+// Recent faces beside the nearest enrolled photo, with the two corrections.
+
+import { ask, button, change, figure, find, make, photoAddress, request, showCards } from "./common.js";
+
+const REASONS = {
+  small: "too small", blurred: "blurred", turned: "turned away", covered: "covered", dark: "too dark",
+  bright: "overexposed", borderline: "a near match", ambiguous: "like two people",
+};
+
+function corrections({ seq, name }, closest) {
+  const correct = (who) => change("Learning…", () => request("api/correct", { seq, name: who }), "The history is corrected.");
+  const other = async () => {
+    const who = await ask("Who is this?", "Save", "");
+    if (who) correct(who);
+  };
+  return make("div", { className: "buttons" },
+    closest && button(`This is ${closest}`, () => correct(closest)),
+    name && button("Not this person", () => correct(null)),
+    button(closest ? "Someone else…" : "This is…", other));
+}
+
+function card({ event, nearest, closest, corrected_to: corrected }, editable) {
+  const title = event.name ?? (event.reason ? `Not sure: ${REASONS[event.reason]}` : "Stranger");
+  const when = new Date(event.captured_at).toLocaleTimeString();
+  const score = make("span", {}, make("br"), `score ${event.score.toFixed(2)}, threshold ${event.threshold.toFixed(2)}`);
+  return make("article", { className: "card" },
+    make("h3", { className: event.verdict }, title),
+    make("p", { className: "quiet" }, `${event.source}, ${when}`, closest && score),
+    make("div", { className: "photos" }, figure(`api/face/${event.seq}`, "seen"),
+      nearest && figure(photoAddress(nearest), `nearest: ${closest}`)),
+    corrected !== null ? make("p", {}, `Corrected: ${corrected || "nobody enrolled"}`)
+      : editable && corrections(event, event.verdict !== "stranger" && closest));
+}
+
+export function showSightings(sightings, editable) {
+  find("#no-sightings").hidden = sightings.length > 0;
+  showCards(find("#sightings"), sightings, JSON.stringify, (sighting) => card(sighting, editable));
+}

@@ -1,0 +1,78 @@
+// Each source's health; for a camera also its picture, its faces and its ignored regions.
+
+import { ask, button, change, find, make, pause, request, showCards, whileVisible } from "./common.js";
+
+function placed(element, [x, y, width, height]) {
+  const percent = (share) => `${100 * share}%`;
+  Object.assign(element.style, { left: percent(x), top: percent(y), width: percent(width), height: percent(height) });
+  return element;
+}
+
+const region = (box) => placed(make("div", { className: "region" }), box);
+
+async function play(name, image, boxes) {
+  await pause(0);
+  while (image.isConnected) {
+    await whileVisible();
+    const response = await fetch(`api/live/${name}`).catch(() => null);
+    if (response?.ok) {
+      const before = image.src;
+      image.src = URL.createObjectURL(await response.blob());
+      URL.revokeObjectURL(before);
+      boxes.replaceChildren(...JSON.parse(response.headers.get("X-Faces")).map(({ box, verdict, name }) =>
+        placed(make("div", { className: `box ${verdict}` }, make("span", {}, name ?? verdict ?? "…")), box)));
+    }
+    await pause(response?.ok ? 150 : 1000);
+  }
+}
+
+function drawOnce(view, save) {
+  const at = (event) => {
+    const { left, top, width, height } = view.getBoundingClientRect();
+    return [(event.clientX - left) / width, (event.clientY - top) / height].map((v) => Math.min(1, Math.max(0, v)));
+  };
+  view.classList.add("drawing");
+  view.onpointerdown = (down) => {
+    const [x0, y0] = at(down), outline = view.appendChild(region([x0, y0, 0, 0]));
+    const boxTo = ([x, y]) => [Math.min(x, x0), Math.min(y, y0), Math.abs(x - x0), Math.abs(y - y0)];
+    view.setPointerCapture(down.pointerId);
+    view.onpointermove = (move) => placed(outline, boxTo(at(move)));
+    view.onpointerup = (up) => {
+      view.onpointerdown = view.onpointermove = view.onpointerup = null;
+      view.classList.remove("drawing");
+      outline.remove();
+      const box = boxTo(at(up));
+      if (box[2] > 0.01 && box[3] > 0.01) save(box);
+    };
+  };
+}
+
+function cameraParts({ name, fixed, drawn }) {
+  const image = make("img", { alt: `Live picture from ${name}`, draggable: false }), boxes = make("div");
+  const view = make("div", { className: "view" }, image, ...[...fixed, ...drawn].map(region), boxes);
+  const save = (regions) => change("Saving…", () => request(`api/regions/${name}`, regions), "Ignored regions saved.");
+  const hint = make("p", { className: "quiet", role: "status" });
+  const add = async (event) => {
+    if (event.detail > 0) {
+      hint.textContent = "Drag over the part of the picture to ignore.";
+      return drawOnce(view, (box) => save([...drawn, box]));
+    }
+    // Pressed from the keyboard.
+    const typed = await ask("Left, top, width and height, in percent of the picture", "Ignore", "0 0 50 50");
+    if (typed) save([...drawn, typed.trim().split(/[\s,]+/).map((percent) => percent / 100)]);
+  };
+  play(name, image, boxes);
+  return [view, make("div", { className: "buttons" }, button("Ignore a region", add),
+    drawn.length && button("Clear regions", () => save([]))), hint];
+}
+
+function card(source) {
+  const { name, state, cause, folder } = source;
+  return make("article", { className: "card" },
+    make("div", { className: "title" }, make("h3", {}, name),
+      make("span", { className: state }, state === "up" ? "● working" : `● down: ${cause}`)),
+    folder && make("p", { className: "quiet" }, `Watching ${folder}`),
+    ...(folder || state !== "up" ? [] : cameraParts(source)));
+}
+
+export const showSources = (sources) => showCards(find("#sources"), sources, JSON.stringify, card);

@@ -1,0 +1,132 @@
+"""Which files of a watched folder are waiting, and which goes next. It has no I/O and no clock."""
+
+import hashlib
+import os
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SETTLE_SECONDS = 0.25  # for a file that gave no sign of being finished
+WRITER_SECONDS = 3.0  # for one that is still open for writing
+GIVE_UP_SECONDS = 10.0
+NEW_FOR_SECONDS = 0.5  # after which a waiting file joins the backlog
+LONGEST_BURST = 30
+
+
+class Signature(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int  # also moves when permissions change
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Signature":
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    def mark(self, *, failed: bool) -> str:
+        return f"{self.size} {self.modified_ns}" + (f" {self.changed_ns}" if failed else "")
+
+
+def key_of(path: str) -> bytes:
+    """A path may hold a person's name, so the journal keeps only its hash."""
+    return hashlib.blake2b(os.fsencode(path), digest_size=12).digest()
+
+
+@dataclass(eq=False)
+class Job:
+    path: str
+    signature: Signature
+    arrived: float  # monotonic
+    captured_at: float  # wall clock
+    stale: bool
+    due: float = 0.0
+    last_try: bool = False
+    turn: int | None = None  # a backlog's results are published in this order
+
+
+class Ledger:
+    def __init__(self, marks: dict[bytes, str], burst: float) -> None:
+        self.marks = marks
+        self._burst = burst
+        self._settling: dict[str, Job] = {}
+        self._new: OrderedDict[str, Job] = OrderedDict()
+        self._backlog: OrderedDict[str, Job] = OrderedDict()
+        self._taken: dict[str, Job] = {}
+        self._turns = 0
+
+    def __len__(self) -> int:
+        return len(self._settling) + len(self._new) + len(self._backlog) + len(self._taken)
+
+    def is_done(self, path: str, signature: Signature) -> bool:
+        mark = self.marks.get(key_of(path))
+        return mark is not None and mark in (
+            signature.mark(failed=False),
+            signature.mark(failed=True),
+        )
+
+    def notice(self, job: Job, wait: float, *, hurry: bool = False) -> None:
+        """A file is there. With `hurry`, its writer is known to have finished."""
+        path = job.path
+        known = self._settling.get(path) or self._new.get(path) or self._backlog.get(path)
+        if path in self._taken and self._taken[path].signature[:2] == job.signature[:2]:
+            return
+        if known and known.signature == job.signature:
+            if path in self._settling and hurry:
+                known.due = min(known.due, job.arrived)
+            return
+        self.drop(path)
+        if not self.is_done(path, job.signature):
+            job.due = job.arrived + wait
+            self._settling[path] = job
+
+    def drop(self, path: str) -> None:
+        for queue in (self._settling, self._new, self._backlog):
+            queue.pop(path, None)
+
+    def advance(self, now: float) -> float:
+        """Queue what has settled. Returns when to call again."""
+        for job in [
+            j for j in self._settling.values() if j.due <= now and j.path not in self._taken
+        ]:
+            del self._settling[job.path]
+            (self._backlog if job.stale else self._new)[job.path] = job
+        times = [job.due for job in self._settling.values() if job.path not in self._taken]
+        if self._burst and self._new and (quiet := self._burst_ends()) > now:
+            times.append(quiet)
+        return min(times, default=float("inf"))
+
+    def _burst_ends(self) -> float:
+        return next(reversed(self._new.values())).arrived + self._burst
+
+    def take(self, now: float) -> list[Job]:
+        """The next file, or burst of files. New ones go before the backlog."""
+        if self._burst:
+            ready = self._new and (now >= self._burst_ends() or len(self._new) >= LONGEST_BURST)
+        else:
+            while self._new and now - next(iter(self._new.values())).due > NEW_FOR_SECONDS:
+                self._backlog.update([self._new.popitem(last=False)])
+            ready = bool(self._new)
+        queue = self._new if ready else self._backlog
+        jobs = [queue.popitem(last=False)[1]] if queue else []
+        while self._burst and queue and len(jobs) < LONGEST_BURST:
+            if abs(next(iter(queue.values())).captured_at - jobs[-1].captured_at) > self._burst:
+                break
+            jobs.append(queue.popitem(last=False)[1])
+        for job in jobs:
+            job.last_try, job.turn = now - job.arrived >= GIVE_UP_SECONDS, None
+            self._taken[job.path] = job
+        if jobs and jobs[0].stale:
+            jobs[0].turn, self._turns = self._turns, self._turns + 1
+        return jobs
+
+    def retry(self, job: Job) -> None:
+        """It could not be read. Try once more when it has been unchanged for long enough."""
+        del self._taken[job.path]
+        job.due = job.arrived + GIVE_UP_SECONDS
+        self._settling.setdefault(job.path, job)
+
+    def release(self, job: Job, mark: str | None) -> bool:
+        """It is finished, or with no mark, given up. True if a newer version is waiting."""
+        del self._taken[job.path]
+        if mark:
+            self.marks[key_of(job.path)] = mark
+        return job.path in self._settling

@@ -1,0 +1,1 @@
+"""Evaluation, the textbook study, and their reports."""

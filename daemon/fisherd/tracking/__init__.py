@@ -1,0 +1,1 @@
+"""Following faces over time, and the vote over a track."""

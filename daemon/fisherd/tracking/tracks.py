@@ -1,0 +1,76 @@
+"""Which face in this frame is which face in the last."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fisherd.domain import Face
+from fisherd.tracking.vote import Evidence
+
+LONGEST_GAP = 2.0  # seconds unseen before a track ends
+PORTRAIT_SECONDS = 600.0
+LEAST_MOVEMENT = 0.06  # of the face's size; the detector's own jitter is below this
+
+
+@dataclass(eq=False)
+class Track:
+    number: int
+    face: Face
+    first_seen: float
+    last_seen: float
+    evidence: Evidence = field(default_factory=Evidence)
+    visible: bool = True
+    hits: int = 1
+    velocity: complex = 0j
+    silent: bool = False  # a portrait that has had its `left`
+    in_doubt: bool = False  # it crossed another face or was lost, so it may be someone else now
+    _resting: Face = field(init=False)
+    moved_at: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._resting, self.moved_at = self.face, self.first_seen
+
+    def distance(self, face: Face, now: float) -> float:
+        """From where this track should be by now, in face sizes."""
+        box = self.face.box
+        expected = box.centre + self.velocity * min(now - self.last_seen, 0.5)
+        away = min(
+            abs(face.box.centre - expected), abs(face.box.centre - box.centre) + box.size / 4
+        )
+        return away / box.size + 2 * abs(math.log(face.box.size / box.size))
+
+    def see(self, face: Face, now: float) -> None:
+        step = face.box.centre - self.face.box.centre
+        self.velocity = (self.velocity + step / max(now - self.last_seen, 0.02)) / 2
+        self.in_doubt |= not self.visible or abs(step) > 0.5 * face.box.size
+        self.face, self.last_seen, self.visible = face, now, True
+        self.hits += 1
+        if abs(face.landmarks - self._resting.landmarks).mean() > LEAST_MOVEMENT * face.box.size:
+            self._resting, self.moved_at = face, now
+
+    def is_gone(self, now: float) -> bool:
+        return not self.visible and now - self.last_seen > LONGEST_GAP
+
+    def is_still(self, now: float) -> bool:
+        return now - self.moved_at >= PORTRAIT_SECONDS
+
+
+def associate(tracks: Sequence[Track], faces: Sequence[Face], now: float) -> list[Face]:
+    """Give each track its face, nearest pairs first. Returns the faces that are new."""
+    pairs = sorted(
+        (track.distance(face, now), t, f)
+        for t, track in enumerate(tracks)
+        for f, face in enumerate(faces)
+    )
+    lonely, new = set(range(len(tracks))), dict(enumerate(faces))
+    for distance, t, f in pairs:
+        reach = 1.5 + 1.5 * min(now - tracks[t].last_seen, 1.0)
+        if t in lonely and f in new and distance < reach:
+            tracks[t].see(new.pop(f), now)
+            lonely.remove(t)
+    for t in lonely:
+        tracks[t].visible = False
+    for track in tracks:
+        box = track.face.box
+        track.in_doubt |= any(box.overlap(o.face.box) > 0.1 for o in tracks if o is not track)
+    return list(new.values())

@@ -1,0 +1,111 @@
+"""The one decoder of video: files, streams and cameras."""
+
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import av
+import av.container
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from fisherd.domain import Frame
+from fisherd.errors import MediaError, TooLargeError, UnknownFormatError
+
+MAX_FRAME_PIXELS = 8192 * 4320
+# Not playlists, which would make FFmpeg open other files and URLs, and not still pictures.
+FILE_OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe",
+    "protocol_whitelist": "file",
+}
+_PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12", "gray")
+
+
+class RateCap:
+    """Picks frames by their own timestamps, so a file gives the same ones every time."""
+
+    def __init__(self, per_second: float) -> None:
+        self._interval = 1 / per_second
+        self._due = float("-inf")
+
+    def admits(self, seconds: float) -> bool:
+        if seconds < self._due - 1e-3:
+            return False
+        on_schedule = seconds - self._due < self._interval
+        self._due = (self._due if on_schedule else seconds) + self._interval
+        return True
+
+
+def to_frame(decoded: av.VideoFrame, seconds: float) -> Frame:
+    """The luma plane is the grey picture already, so it is used in place."""
+    if decoded.format.name not in _PLAIN_LUMA:
+        decoded = decoded.reformat(format="gray", dst_color_range=ColorRange.JPEG)
+    name, plane = decoded.format.name, decoded.planes[0]
+    rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
+    image = rows[: decoded.height, : decoded.width]
+    if turns := round(decoded.rotation / 90):  # phones store their videos sideways
+        image = np.ascontiguousarray(np.rot90(image, turns))
+    full = decoded.color_range == ColorRange.JPEG or name == "gray" or name.startswith("yuvj")
+    return Frame(image, 1, seconds, limited_range=not full)
+
+
+def video_stream(container: av.container.InputContainer) -> av.VideoStream:
+    if not container.streams.video:
+        raise MediaError("there is no video in it")
+    stream = container.streams.video[0]
+    if stream.codec_context is None:
+        raise MediaError("its video codec is not supported")
+    stream.codec_context.thread_count = 1
+    stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
+    if stream.width * stream.height > MAX_FRAME_PIXELS:
+        raise TooLargeError(f"too large: its frames are {stream.width}x{stream.height}")
+    return stream
+
+
+def decoded_frames(
+    stream: av.VideoStream, packets: Iterable["av.Packet[av.VideoStream]"]
+) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame, and its time from the first on a clock that never jumps."""
+    seconds, last, usual_step, failures = 0.0, None, 1 / float(stream.guessed_rate or 25), 0
+    for packet in packets:
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:  # a lost packet spoils frames until the next key frame
+            if (failures := failures + 1) > 250:
+                raise
+            continue
+        for frame in frames:
+            stamp, failures = frame.time or 0.0, 0
+            if last is not None:
+                seconds += stamp - last if 0 < stamp - last < 30 else usual_step
+            last = stamp
+            yield frame, seconds
+
+
+def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) -> Iterator[Frame]:
+    """The frames worth analysing. A file that is cut short raises once they run out."""
+    file.seek(0)
+    try:
+        container = av.open(file, "r", container_options=FILE_OPTIONS, metadata_errors="replace")
+    except (av.FFmpegError, OSError):
+        raise UnknownFormatError("not a picture or video in a known format, or cut short") from None
+    with container:
+        cap, stream, seconds = RateCap(max_fps), video_stream(container), None
+        promised = _promised_seconds(container)
+        try:
+            for decoded, seconds in decoded_frames(stream, container.demux(stream)):
+                if max_seconds and max(seconds, promised) > max_seconds:
+                    raise TooLargeError(f"too long: a clip may last {max_seconds:.0f} s")
+                if cap.admits(seconds):
+                    yield to_frame(decoded, seconds)
+        except av.FFmpegError as error:
+            raise MediaError(f"the video is truncated or damaged: {error.strerror}") from None
+        slack = 0.25 + 2 / float(stream.average_rate or 25) + 1.5 * (len(container.streams) > 1)
+        if seconds is None or seconds < promised - slack:
+            raise MediaError("the video is truncated: it ends before its stated length")
+
+
+def _promised_seconds(container: av.container.InputContainer) -> float:
+    stream = container.streams.video[0]
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return max(0, (container.duration or 0) - (container.start_time or 0)) / av.time_base

@@ -1,0 +1,81 @@
+"""The three ways to turn a chip into numbers."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Chip, Floats
+from fisherd.errors import ModelError
+from fisherd.settings import FeatureKind
+from fisherd.vision.align import TEMPLATE_TO_CHIP
+from fisherd.vision.network import WEIGHTS, Network
+
+SFACE_FILE = "sface.onnx"
+SIZES = {"pixels": CHIP_HEIGHT * CHIP_WIDTH, "builtin": 256, "sface": 128}
+
+Describe = Callable[[Chip], Floats]
+
+
+def _unit(values: Floats) -> Floats:
+    return values / (float(values @ values) ** 0.5 + 1e-12)  # type: ignore[no-any-return]
+
+
+def _pixels(chip: Chip) -> Floats:
+    return chip.reshape(-1).astype(np.float32)
+
+
+def builtin(weights: Path = WEIGHTS) -> Describe:
+    network = Network(weights / "features.onnx")
+    return lambda chip: _unit(network(chip.astype(np.float32)[None, None])[0])
+
+
+def sface(path: Path) -> Describe:
+    try:
+        network = Network(path, fold_quantised=True)
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise ModelError(f"{path} is damaged; run `fisherd models install` again") from error
+    to_template = TEMPLATE_TO_CHIP.inverse().matrix()
+
+    def describe(chip: Chip) -> Floats:
+        grey = cv2.warpAffine(
+            chip, to_template, (112, 112), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        )
+        return _unit(network(np.repeat(grey.astype(np.float32)[None, None], 3, axis=1))[0])
+
+    return describe
+
+
+def find_sface(folders: Sequence[Path]) -> Path | None:
+    return next((f / SFACE_FILE for f in folders if (f / SFACE_FILE).is_file()), None)
+
+
+def resolve(kind: FeatureKind, folders: Sequence[Path]) -> FeatureKind:
+    if kind != "auto":
+        return kind
+    return "sface" if find_sface(folders) else "builtin"
+
+
+@cache
+def weights_id(kind: str) -> str:
+    """Features with the same id can be compared. SFace's two files give the same features."""
+    if kind != "builtin":
+        return kind
+    return hashlib.sha256((WEIGHTS / "features.onnx").read_bytes()).hexdigest()[:16]
+
+
+_loaded: dict[object, Describe] = {"pixels": _pixels}
+
+
+def describer(kind: str, folders: Sequence[Path]) -> Describe:
+    """Each network is loaded once, however often the model is reloaded."""
+    path = find_sface(folders) if kind == "sface" else None
+    if kind == "sface" and path is None:
+        raise ModelError("the `sface` features are not installed; run `fisherd models install`")
+    key = path or kind
+    if key not in _loaded:
+        _loaded[key] = sface(path) if path else builtin()
+    return _loaded[key]

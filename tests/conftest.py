@@ -1,0 +1,62 @@
+import os
+
+# Before NumPy and OpenCV are imported, as the command does.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from fisherd.gallery import model_file, training
+from fisherd.settings import ModelOptions
+from tests.harness import faces
+from tests.harness.daemon import Daemon
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_data_folder(tmp_path_factory):
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("xdg"))
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    return training.train(faces.enrol(tmp_path_factory.mktemp("people")), ModelOptions(), ())
+
+
+@pytest.fixture(scope="session")
+def recogniser(stored):
+    return stored.recogniser(())
+
+
+@pytest.fixture(scope="session")
+def model_path(stored, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.npz"
+    model_file.save(stored, path)
+    return path
+
+
+@pytest.fixture
+def make_daemon(tmp_path):
+    """Makes daemons that are not yet started, and are killed when the test ends."""
+    daemons = []
+
+    def make(toml="", *flags, people=faces.HOUSEHOLD, **options):
+        daemon = Daemon(tmp_path / f"daemon{len(daemons)}", toml, *flags, **options)
+        faces.enrol(daemon.people, people)
+        daemons.append(stack.enter_context(daemon))
+        return daemon
+
+    with ExitStack() as stack:
+        yield make
+    for daemon in (d for d in daemons if d.log.exists()):
+        print(log := daemon.log.read_text(errors="replace"))
+        assert "Traceback" not in log
+
+
+@pytest.fixture
+def daemon(make_daemon):
+    return make_daemon().start()

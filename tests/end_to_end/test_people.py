@@ -1,0 +1,163 @@
+import http.server
+import os
+import shutil
+import threading
+import time
+import unicodedata
+from functools import partial
+from pathlib import Path
+
+import cv2
+import pytest
+from PIL import Image
+
+from fisherd.gallery import sface_install
+from tests.harness import eventually, faces, need
+from tests.harness.daemon import json_lines
+from tests.harness.faces import face, photo, scene
+from tests.harness.servers import Mjpeg
+
+
+def traces_of(name, daemon):
+    paths = [path for top in (daemon.state, daemon.people) for path in top.rglob("*")]
+    return [
+        p
+        for p in [*paths, daemon.log]
+        if name in p.name or (p.is_file() and name.encode() in p.read_bytes())
+    ]
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_enrol_reports_every_photo(make_daemon, tmp_path, running):
+    daemon, offered = make_daemon(), faces.enrol(tmp_path / "offered", {"x": 35}, range(1, 5)) / "x"
+    shutil.copy(photo("Bea", 8), offered / "bea.pgm")
+    cv2.imwrite(str(offered / "room.jpg"), scene())
+    cv2.imwrite(str(offered / "group.png"), scene([(face(35, 5), 50, 50), (face(40, 1), 400, 50)]))
+    if running:
+        daemon.start()
+    (report,) = json_lines("enroll", "Zoë 山田", offered, "--config", daemon.config)
+    skipped = {
+        Path(line["photo"]).name: line["skipped"] for line in report["photos"] if line["skipped"]
+    }
+    assert (report["used"], skipped) == (
+        5,
+        {"bea.pgm": "looks like Bea", "room.jpg": "no face found"},
+    )
+    assert [Image.open(p).width < 250 for p in (daemon.people / "Zoë 山田").iterdir()] == [True] * 5
+    assert (
+        "duplicate"
+        in daemon.cli("enroll", unicodedata.normalize("NFD", "Zoë 山田"), photo(35, 1)).stdout
+    )
+    daemon.cli("enroll", "../up", photo(35, 1), status=2)
+    assert (daemon if running else daemon.start()).name_of(photo(35, 9)) == "Zoë 山田"
+    (everyone,) = json_lines("people", "--config", daemon.config)
+    assert [(p["name"], len(p["photos"])) for p in everyone if p["last_seen"]] == [("Zoë 山田", 5)]
+    assert not any(p.stat().st_mode & 0o007 for p in [daemon.state, *daemon.state.rglob("*")])
+
+
+def test_people_says_who_is_close(make_daemon):
+    daemon = make_daemon()
+    faces.enrol(daemon.people, {"Twin": 35}, (1, 2, 3, 4))
+    faces.enrol(daemon.people, {"Other twin": 35}, (5, 6, 7, 8))
+    assert "Twin and Other twin are close" in daemon.cli("people").stdout
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_enrol_from_a_camera_then_forget_while_in_view(make_daemon, running):
+    with Mjpeg(lambda i: scene([(face(35, 1 + i // 5 % 8), 99, 99)], seed=i)) as camera:
+        daemon = make_daemon(f'[sources.door]\ninput = "{camera.url}"')
+        if running:
+            daemon.start()
+        (report,) = json_lines(
+            "enroll", "Quentin", "--from", "door", "--seconds", 3, "--config", daemon.config
+        )
+        assert report["used"] >= 3
+        (daemon if running else daemon.start()).wait("heartbeat", present={"door": ["Quentin"]})
+        daemon.cli("forget", "Quentin", "--yes")
+        assert traces_of("Quentin", daemon) == []
+        daemon.wait("identity", source="door", name=None)
+        daemon.wait("heartbeat", present={"door": []})
+        daemon.stop()
+        assert traces_of("Quentin", daemon) == []
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_forget_leaves_no_byte_even_with_training_in_flight(make_daemon, running):
+    daemon = make_daemon(
+        "[events]\nsnapshot_hours = 1", people=faces.HOUSEHOLD | {"Quentin": 35}
+    ).start()
+    shutil.copy(photo(35, 7), daemon.inbox / "Quentin at the door.pgm")
+    snapshot = Path(daemon.wait("identity", name="Quentin")["snapshot"])
+    assert Image.open(snapshot).size == (92, 112)
+    daemon.cli("forget", "Quentin", input="n\n", status=1)
+    assert "Did you mean Quentin?" in daemon.cli("forget", "Quentn", "--yes", status=1).stderr
+    faces.enrol(daemon.people, {"Quentin": 35}, [8, 9])
+    if not running:
+        daemon.kill()
+    assert traces_of("Quentin", daemon)
+    assert "8 photos erased" in daemon.cli("forget", "Quentin", input="y\n").stdout
+    assert (traces_of("Quentin", daemon), snapshot.exists()) == ([], False)
+    daemon = daemon if running else daemon.start()
+    time.sleep(1)
+    assert [daemon.name_of(photo(who, 10)) for who in (35, "Ann")] == [None, "Ann"]
+    assert [v["name"] for v in json_lines("history", "--config", daemon.config)] == [
+        None,
+        None,
+        "Ann",
+    ]
+
+
+def test_corrections_change_recognition_and_history(make_daemon):
+    # So low a threshold names a stranger, which the default would rarely let this test do.
+    daemon = make_daemon("[recognition]\nthreshold = 0.05").start()
+    stranger, wrong = next(
+        (p, e) for p in faces.OTHERS for e in daemon.show(photo(p, 1)) if e["name"]
+    )
+    daemon.cli("correct", wrong["seq"], "--nobody")
+    daemon.wait("corrected", corrects=wrong["seq"], name=None)
+    assert [daemon.name_of(photo(stranger, n)) for n in (1, 2)] == [None, None]
+    (own,) = daemon.show(photo(wrong["name"], 7))
+    assert own["name"] == wrong["name"]
+    (newcomer,) = daemon.show(photo(40, 1))
+    assert "used" in daemon.cli("correct", newcomer["seq"], "Flo").stdout
+    assert daemon.name_of(photo(40, 2)) == "Flo"
+    history = {v["seq"]: v["name"] for v in json_lines("history", "--config", daemon.config)}
+    assert (history[wrong["seq"]], history[newcomer["seq"]]) == (None, "Flo")
+    assert "not in memory" in daemon.cli("correct", 9999, "Flo", status=1).stderr
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A stand-in for the model hub. Yields the file that it serves, and its address."""
+    (file := tmp_path / "hub" / sface_install.HUB_PATH).parent.mkdir(parents=True)
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield file, {"env": os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}}
+        server.shutdown()
+
+
+def test_a_failed_download_changes_nothing(make_daemon, hub, tmp_path):
+    (file, options), daemon = hub, make_daemon()
+    assert "404" in daemon.cli("models", "install", status=1, **options).stderr
+    file.write_bytes(b"not SFace")
+    assert "--from FOLDER" in daemon.cli("models", "install", status=1, **options).stderr
+    assert "SHA-256" in daemon.cli("models", "install", "--from", file.parent, status=1).stderr
+    assert list(daemon.state.glob("weights/*")) == []
+
+
+def test_the_daemon_retrains_onto_sface_without_stopping(daemon, hub):
+    need(os.environ.get("FISHERD_TEST_SFACE"), "FISHERD_TEST_SFACE, a copy of SFace")
+    file, options = hub
+    shutil.copy(os.environ["FISHERD_TEST_SFACE"], file)
+    (before,) = daemon.show(photo("Ann", 7))
+    daemon.cli("models", "install", **options)
+
+    def served_by_a_new_model():
+        (event,) = daemon.show(photo("Ann", 7))
+        assert event["name"] == "Ann"
+        return event["model"] != before["model"]
+
+    eventually(served_by_a_new_model, 90)
+    assert "sface features" in daemon.log.read_text()
+    assert daemon.name_of(photo(35, 7)) is None

@@ -1,0 +1,140 @@
+import base64
+import json
+import os
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness import ROOT, eventually, program
+from tests.harness.faces import face, photo, scene
+from tests.harness.servers import Mjpeg
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+MARKUP = "<img src=x onerror=alert(1)>"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        page, problems = browser.new_page(), []
+        page.on("pageerror", problems.append)
+        page.on("dialog", problems.append)
+        page.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
+        yield page
+        browser.close()
+    assert problems == []
+
+
+def screenshot(page, name):
+    if folder := os.environ.get("FISHERD_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+
+
+def test_a_newcomer_does_everything_without_a_terminal(make_daemon, page):
+    with Mjpeg(lambda i: scene([(face(35, 1 + i // 5 % 8), 99, 99)], seed=i)) as camera:
+        daemon = make_daemon(f'[sources.door]\ninput = "{camera.url}"', people={}).start()
+        page.goto(f"http://{daemon.http}/")
+        expect(page.get_by_role("button", name="Log in")).to_be_visible()
+        page.goto(daemon.cli("link").stdout.strip())
+        expect(page.get_by_text("Nobody is enrolled yet")).to_be_visible()
+        assert "#" not in page.url
+        screenshot(page, "first-run")
+
+        page.get_by_label("Name").fill(MARKUP)
+        with page.expect_file_chooser() as chooser:
+            page.get_by_label("Name").press("Enter")
+        chooser.value.set_files([photo("Ann", n) for n in (1, 2, 3, 4)] + [ROOT / "README.md"])
+        expect(page.locator("#report")).to_contain_text("README.md: skipped, not a picture")
+        person = page.locator("#people article", has_text=MARKUP)
+        expect(person).to_contain_text("4 photos in use")
+        dropped = page.evaluate_handle(
+            "text => { const d = new DataTransfer();"
+            "d.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], 'dropped.pgm')); return d }",
+            base64.b64encode(photo("Ann", 5).read_bytes()).decode(),
+        )
+        person.dispatch_event("drop", {"dataTransfer": dropped})
+        person.get_by_text("5 photos in use").click()
+        person.get_by_role("button", name="Delete this photo").first.click()
+        page.get_by_role("button", name="Delete", exact=True).click()
+        expect(person).to_contain_text("4 photos in use")
+        person.get_by_role("button", name="Rename").click()
+        page.locator("dialog input").fill("Ann")
+        page.keyboard.press("Enter")
+        expect(page.locator("#people h3")).to_have_text(["Ann"])
+
+        page.get_by_label("Name").first.fill("Quentin")
+        page.get_by_role("button", name="Take from door").click()
+        expect(page.locator(".box.known")).to_have_text("Quentin")
+        assert page.locator(".view img").evaluate("image => image.naturalWidth") == 640
+
+        (seen,) = daemon.show(photo("Ann", 7))
+        sighting = page.locator("#sightings article", has_text="inbox")
+        expect(sighting).to_contain_text("nearest: Ann")
+        screenshot(page, "desktop")
+        sighting.get_by_role("button", name="This is Ann").click()
+        expect(sighting).to_contain_text("Corrected: Ann")
+        daemon.wait("corrected", corrects=seen["seq"], name="Ann")
+
+        page.get_by_role("button", name="Ignore a region").click()
+        page.locator(".view").drag_to(
+            page.locator(".view"),
+            source_position={"x": 5, "y": 5},
+            target_position={"x": 200, "y": 200},
+        )
+        expect(page.get_by_role("button", name="Clear regions")).to_be_visible()
+        daemon.wait("left", source="door", name="Quentin")
+        assert "door" in (daemon.state / "regions.json").read_text()
+
+        page.set_viewport_size({"width": 360, "height": 740})
+        page.emulate_media(color_scheme="dark")
+        screenshot(page, "phone")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.locator("#people article", has_text="Quentin").get_by_role(
+            "button", name="Forget"
+        ).click()
+        page.get_by_role("button", name="Forget", exact=True).click()
+        eventually(lambda: not (daemon.people / "Quentin").exists())
+        expect(page.get_by_text("Quentin")).to_have_count(0)
+
+
+def test_the_page_is_guarded(daemon):
+    here = {"Origin": f"http://{daemon.http}"}
+    secret = daemon.cli("link").stdout.strip().partition("#")[2]
+    for path in (
+        "/api/status",
+        "/api/people",
+        "/api/photo?path=Ann/1.pgm",
+        "/api/face/1",
+        "/api/live/a",
+    ):
+        assert daemon.get(path)[0] == 401
+    cookie = daemon.get("/login", f"secret={secret}".encode(), **here)[2]["Set-Cookie"]
+    assert "HttpOnly" in cookie
+    member, forget = {"Cookie": cookie.partition(";")[0]}, json.dumps({"name": "Ann"}).encode()
+    assert daemon.get("/api/photo?path=Ann/1.pgm", **member)[0] == 200
+    assert daemon.get("/api/photo?path=../state/web.secret", **member)[0] == 404
+    assert daemon.get("/api/status", Host="rebound.example", **member)[0] == 403
+    assert daemon.get("/api/forget", forget, Origin="http://other.example", **member)[0] == 403
+    assert daemon.get("/api/forget", forget, **member)[0] == 403
+    assert daemon.get("/api/forget", forget, **here)[0] == 401
+    assert (
+        daemon.get("/api/enrol", b"x", **here, **member, **{"Content-Length": "99000000"})[0] == 413
+    )
+    for path in ("enrol", "forget", "rename", "correct", "capture", "remove-photo"):
+        for body in (
+            b"",
+            b"\xff",
+            b"[]",
+            b'{"name": "../..", "new_name": "..", "path": "../log", "seq": 1, "source": "x"}',
+        ):
+            assert daemon.get(f"/api/{path}", body, **here, **member)[0] in (400, 404)
+    assert [daemon.get("/login", b"secret=guess", **here)[0] for _ in range(6)] == [401] * 5 + [429]
+    assert daemon.name_of(photo("Ann", 7)) == "Ann"
+
+
+def test_the_page_can_be_switched_off(make_daemon):
+    daemon = make_daemon("[web]\nenabled = false").start()
+    paths = ("/", "/api/status", "/static/main.js", "/metrics", "/healthz")
+    assert [daemon.get(path)[0] for path in paths] == [404, 404, 404, 200, 200]

@@ -1,0 +1,117 @@
+"""Servers on loopback: RTSP, MJPEG and MQTT."""
+
+import http.server
+import json
+import subprocess
+import threading
+import time
+
+import cv2
+
+from tests.harness import eventually, free_port, is_listening, program
+
+
+class Server:
+    def __init__(self, command, port):
+        self.command, self.port, self.process = list(map(str, command)), port, None
+
+    def start(self):
+        quiet = subprocess.DEVNULL
+        self.process = subprocess.Popen(self.command, stdin=quiet, stdout=quiet, stderr=quiet)
+        eventually(lambda: is_listening(self.port))
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Rtsp(Server):
+    """mediamtx, fed by ffmpeg. With a password, readers must log in as `admin`."""
+
+    def __init__(self, folder, password=None):
+        port, self._feeds = free_port(), {}
+        reader = {"user": "admin", "pass": password} if password else {"user": "any"}
+        settings = {
+            "rtspAddress": f"127.0.0.1:{port}",
+            "rtspTransports": ["tcp"],
+            **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
+            "authInternalUsers": [
+                {"user": "any", "permissions": [{"action": "publish"}]},
+                {**reader, "permissions": [{"action": "read"}]},
+            ],
+            "paths": {"all_others": {}},
+        }
+        (folder / "mediamtx.yml").write_text(json.dumps(settings))
+        super().__init__([program("mediamtx"), folder / "mediamtx.yml"], port)
+
+    def url(self, path="live", login=""):
+        return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
+
+    def feed(self, video, path="live"):
+        self.starve(path)
+        command = [program("ffmpeg"), "-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1"]
+        command += ["-i", video, "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp"]
+        self._feeds[path] = subprocess.Popen([*command, self.url(path)])
+
+    def starve(self, path):
+        if feed := self._feeds.pop(path, None):
+            feed.kill()
+            feed.wait()
+
+    def kill(self):
+        for path in list(self._feeds):
+            self.starve(path)
+        super().kill()
+
+
+def mosquitto(folder):
+    port, path = free_port(), folder / "mosquitto.conf"
+    path.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    return Server([program("mosquitto"), "-c", path], port)
+
+
+class Mjpeg:
+    """An HTTP camera that shows `picture(frame_number)`, which a test may replace."""
+
+    def __init__(self, picture, fps=15):
+        self.picture, self._open = picture, True
+        camera = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+                self.end_headers()
+                began, number = time.monotonic(), 0
+                while camera._open:
+                    jpeg = cv2.imencode(".jpg", camera.picture(number))[1].tobytes()
+                    head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
+                    try:
+                        self.wfile.write(head % len(jpeg) + jpeg + b"\r\n")
+                    except OSError:
+                        return
+                    number += 1
+                    time.sleep(max(0, began + number / fps - time.monotonic()))
+
+            def log_message(self, *_):
+                pass
+
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/video"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._open = False
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,130 @@
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+
+from fisherd.domain import Departure, Frame, Sighting
+from fisherd.gallery import training
+from fisherd.pipeline.video import VideoPipeline
+from fisherd.settings import ModelOptions, SourceSettings
+from tests.harness import faces
+from tests.harness.faces import face, scene
+
+
+class Camera:
+    def __init__(self, recogniser, **source):
+        self.pipeline = VideoPipeline(SourceSettings("0", **source), count(1))
+        self.recogniser, self.seconds, self.happenings = recogniser, 0.0, []
+
+    def play(self, pictures, step=0.1):
+        for picture in pictures:
+            self.happenings += self.pipeline.step(Frame(picture, 1, self.seconds), self.recogniser)
+            self.seconds += step
+        return self
+
+    def story(self):
+        return [
+            (h.track, "left" if isinstance(h, Departure) else h.match.name or h.match.verdict)
+            for h in self.happenings
+        ]
+
+
+def walk(person, steps=15, x=100):
+    return [scene([(face(person, 7 + i // 5 % 4), x + 3 * i, 100)]) for i in range(steps)]
+
+
+EMPTY = [scene()] * 25
+
+
+def test_a_visit_gives_one_quick_name_and_one_left(recogniser):
+    camera = Camera(recogniser).play(EMPTY + walk("Ann", 60) + EMPTY)
+    assert camera.story() == [(1, "Ann"), (1, "left")]
+    seen, left = camera.happenings
+    assert seen.frame.seconds <= 2.5 + 0.21
+    assert (left.first_seconds, left.last_seconds) == pytest.approx((2.5, 8.4))
+
+
+def test_a_stranger_is_reported_once(recogniser):
+    assert Camera(recogniser).play(walk(35, 50) + EMPTY).story() == [(1, "stranger"), (1, "left")]
+
+
+def test_a_short_gap_does_not_end_the_track(recogniser):
+    camera = Camera(recogniser).play(walk("Ann") + EMPTY[:10] + walk("Ann", x=150) + EMPTY)
+    assert camera.story() == [(1, "Ann"), (1, "left")]
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+@pytest.mark.parametrize(("second", "verdict"), [("Bea", "Bea"), (35, "stranger")])
+def test_a_name_does_not_carry_over_to_whoever_takes_the_place(recogniser, gap, second, verdict):
+    camera = Camera(recogniser).play(walk("Ann") + EMPTY[:gap] + walk(second, 40, x=145) + EMPTY)
+    assert camera.story() == [(1, "Ann"), (1, "left"), (2, verdict), (2, "left")]
+
+
+@pytest.mark.parametrize("turn_back", [False, True])
+def test_names_do_not_swap_when_two_people_cross(recogniser, turn_back):
+    camera = Camera(recogniser)
+    for i in range(41):
+        x = 10 * (20 - abs(20 - i) if turn_back else i)
+        camera.play([scene([(face("Ann", 7), 60 + x, 100), (face("Bea", 7), 460 - x, 110)])])
+    where = {p.match.name: p.face.box.x for p in camera.pipeline.present if p.match}
+    assert (where["Ann"] < where["Bea"]) == turn_back
+    assert {name for _, name in camera.story()} <= {"Ann", "Bea", "left"}
+
+
+def test_poor_views_end_in_one_uncertain_with_the_reason(recogniser):
+    dark = [picture // 16 for picture in walk("Ann", 30)]
+    camera = Camera(recogniser).play(dark + EMPTY)
+    assert camera.story() == [(1, "uncertain"), (1, "left")]
+    assert camera.happenings[0].match.reason == "dark"
+
+
+def test_someone_who_stands_still_is_named_and_kept_with_little_work(recogniser, monkeypatch):
+    looks, find = [], recogniser.observer.faces
+    monkeypatch.setattr(
+        recogniser.observer, "faces", lambda *a, **k: looks.append(1) or find(*a, **k)
+    )
+    assert Camera(recogniser).play(walk("Ann", 1) * 300).story() == [(1, "Ann")]
+    assert len(looks) < 15
+
+
+def test_a_portrait_falls_silent_until_it_moves(recogniser):
+    camera = Camera(recogniser).play(walk("Ann", 1) * 5).play(walk("Ann", 1) * 130, step=10)
+    assert camera.story() == [(1, "Ann"), (1, "left")]
+    assert camera.pipeline.present == []
+    assert camera.play(walk("Ann")).story()[2:] == [(2, "Ann")]
+
+
+def test_a_reload_judges_live_tracks_again(recogniser, tmp_path):
+    people = {"Bea": 6, "Cy": 10, "New": 35}
+    other = training.train(faces.enrol(tmp_path, people), ModelOptions(), ()).recogniser(())
+    camera = Camera(recogniser)
+    camera.play(
+        scene([(face("Ann", 7), 60 + i, 100), (face(35, 7), 400 + i, 100)]) for i in range(30)
+    )
+    before = {h.match.name: h.track for h in camera.happenings}
+    after = {h.track: h.match.name for h in camera.pipeline.adopt(other)}
+    assert after == {before["Ann"]: None, before[None]: "New"}
+
+
+def test_regions_size_and_rotation(recogniser):
+    assert Camera(recogniser, ignore=((0, 0, 0.5, 1),)).play(walk("Ann")).story() == []
+    assert Camera(recogniser, ignore=((0.5, 0, 0.5, 1),)).play(walk("Ann")).story() == [(1, "Ann")]
+    assert Camera(recogniser, min_face=150).play(walk("Ann")).story() == []
+    sideways = [np.ascontiguousarray(np.rot90(picture)) for picture in walk("Ann")]
+    assert Camera(recogniser, rotate=90).play(sideways).story() == [(1, "Ann")]
+
+
+def test_one_lucky_frame_is_not_a_name(recogniser):
+    frames = walk(35, 30)
+    frames[0], frames[12] = walk("Ann")[0], walk("Ann")[12]
+    happenings = Camera(recogniser).play(frames + EMPTY).happenings
+    assert [h.match.name for h in happenings if isinstance(h, Sighting) and h.match.name] == []
+
+
+def test_a_model_with_other_features_takes_over_live_tracks(recogniser, tmp_path):
+    options = replace(ModelOptions("pixels"), threshold=0.5)
+    pixels = training.train(faces.enrol(tmp_path), options, ()).recogniser(())
+    camera = Camera(recogniser).play(walk("Ann"))
+    camera.recogniser = pixels
+    assert camera.play(walk("Ann", x=145) + EMPTY).story() == [(1, "Ann"), (1, "left")]

@@ -1,0 +1,65 @@
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fisherd.domain import Match, View
+from fisherd.recognition.fit import BAND
+from fisherd.tracking import vote
+
+GOOD, TURNED = View(None, None), View(None, None, weak="turned")
+THRESHOLD, RATE = 0.4, 0.01
+
+
+def announcements(scores, view=GOOD):
+    """What a track with these views' scores says, with a one-person model in miniature."""
+    evidence, said = vote.Evidence(), []
+    for second, score in enumerate(scores):
+        evidence.add(vote.Sample(view, score))
+        ballot = [sample.features for sample in evidence.ballot()]
+        mean = sum(ballot) / len(ballot)
+        named = mean >= THRESHOLD + BAND * vote.caution(len(ballot))
+        verdict = "known" if named else "stranger" if mean < THRESHOLD - BAND else "uncertain"
+        evidence.match = Match(verdict, None, "Ann", mean, THRESHOLD)
+        if news := vote.verdict_to_announce(evidence, second, reloaded=False):
+            evidence.announced = news
+            said.append(news.verdict)
+    return said
+
+
+@pytest.mark.parametrize("views", [8, 600])
+@pytest.mark.parametrize("persistent", [0.2, 0.6, 0.9])
+def test_a_strangers_visit_is_named_no_more_often_than_one_photo(views, persistent):
+    """Single photos pass at RATE. Part of a score is the face's own, and part drifts."""
+    rng, spread, visits = np.random.default_rng(views), 0.11, 4000
+    drift = rng.normal(size=(views, visits))
+    for i in range(1, views):
+        drift[i] = 0.8 * drift[i - 1] + 0.6 * drift[i]
+    standard = np.sqrt(persistent) * rng.normal(size=visits) + np.sqrt(1 - persistent) * drift
+    scores = THRESHOLD + spread * (standard - NormalDist().inv_cdf(1 - RATE))
+    assert np.mean(scores > THRESHOLD) == pytest.approx(RATE, rel=0.4)
+    close = scores.T[scores.max(axis=0) > THRESHOLD]
+    assert sum("known" in announcements(visit.tolist()) for visit in close) <= RATE * visits
+
+
+def test_a_name_outlasts_a_dip_but_not_clear_evidence():
+    assert announcements([0.7] * 2 + [0.3] * 10) == ["known"]
+    assert announcements([0.7] * 2 + [0.0] * 10) == ["known", "stranger"]
+
+
+def test_a_turned_head_is_never_a_stranger():
+    assert announcements([0.1] * 50, TURNED) == []
+
+
+@given(st.integers(1, 3000))
+def test_the_evidence_stays_small_and_spans_the_whole_visit(views):
+    evidence = vote.Evidence()
+    for i in range(views):
+        evidence.add(vote.Sample(GOOD, i))
+    kept = [sample.features for sample in evidence.samples]
+    assert len(kept) <= vote.MOST_VIEWS
+    assert kept[0] == 0
+    assert kept[-1] >= 0.9 * (views - 1)
+    assert len(set(np.diff(kept))) <= 1

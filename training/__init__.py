@@ -1,0 +1,1 @@
+"""Rebuilds the networks and statistics in `fisherd/vision/weights`."""
