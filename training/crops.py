@@ -55,6 +55,7 @@ class Material:
             # Large, partly hidden faces are rare, and are the ones that get missed.
             repeats = fair * (1 + (sizes >= 38) * (1 + (scene.covered != 0)))
             scene_faces += [(scene, i) for i in np.repeat(np.arange(len(fair)), repeats)]
+        rooms = [scene for scene in scenes if not len(scene.boxes)]
         subjects = [(portrait, 0) for portrait in portraits if portrait.boxes[0, 3] >= 36]
         return cls(subjects, scene_faces, scenes, rooms)
 

@@ -11,6 +11,7 @@ else:
     Array = Any
 
 CHIP_WIDTH, CHIP_HEIGHT = 46, 56
+SURELY_A_FACE = 0.99  # of the detector's confidence; below it are half-hidden faces, and things
 
 Grey: TypeAlias = Array  # (height, width) uint8
 Chip: TypeAlias = Array  # (56, 46) uint8

@@ -71,9 +71,12 @@ def test_an_rtsp_camera_that_misbehaves_in_every_way(make_daemon, clips, tmp_pat
         Mjpeg(lambda i: faces.scene([(faces.face("Dov", 7), 99, 99)], seed=i)) as steady,
     ):
         daemon = make_daemon(
-            f'[sources.door]\ninput = "{server.url(login="admin@")}"\npassword_file = "{tmp_path}/secret"\n'
-            f'[sources.wrong]\ninput = "{server.url(login=f"admin:{quote(PASSWORD)}x@")}?password={quote(PASSWORD)}"\n'
-            f'[sources.steady]\ninput = "{steady.url}"\n[sources.usb]\ninput = "/dev/v4l/by-id/absent"'
+            f'[sources.door]\ninput = "{server.url(login="admin@")}"\npassword_file = '
+            f'"{tmp_path}/secret"\n'
+            "[sources.wrong]\ninput = "
+            f'"{server.url(login=f"admin:{quote(PASSWORD)}x@")}?password={quote(PASSWORD)}"\n'
+            f'[sources.steady]\ninput = "{steady.url}"\n[sources.usb]\ninput = '
+            '"/dev/v4l/by-id/absent"'
         ).start()
 
         def comes_back(name):

@@ -20,7 +20,10 @@ ANN, BEA = (
 
 def journalled_files(daemon):
     with closing(sqlite3.connect(daemon.state / "journal.db")) as journal:
-        query = "SELECT json_extract(CAST(body AS TEXT), '$.file'), type FROM events WHERE type IN ('file', 'identity')"
+        query = (
+            "SELECT json_extract(CAST(body AS TEXT), '$.file'), type FROM events WHERE type IN "
+            "('file', 'identity')"
+        )
         return Counter(journal.execute(query))
 
 

@@ -51,7 +51,8 @@ def test_a_newcomer_does_everything_without_a_terminal(make_daemon, page):
         expect(person).to_contain_text("4 photos in use")
         dropped = page.evaluate_handle(
             "text => { const d = new DataTransfer();"
-            "d.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], 'dropped.pgm')); return d }",
+            "d.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], "
+            "'dropped.pgm')); return d }",
             base64.b64encode(photo("Ann", 5).read_bytes()).decode(),
         )
         person.dispatch_event("drop", {"dataTransfer": dropped})

@@ -18,9 +18,9 @@ from tests.harness import ROOT
 
 def seen(name, at=None, track=None, file=None):
     return Identity(
-        source="door", captured_at=timestamp(at or time.time()), stale=False, track=track, file=file,
-        verdict="known" if name else "stranger", name=name, reason=None, score=0.7, threshold=0.4,
-        box=(1, 2, 3, 4), model="m",
+        source="door", captured_at=timestamp(at or time.time()), stale=False, track=track,
+        file=file, verdict="known" if name else "stranger", name=name, reason=None, score=0.7,
+        threshold=0.4, box=(1, 2, 3, 4), model="m",
     )  # fmt: skip
 
 

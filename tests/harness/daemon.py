@@ -79,7 +79,10 @@ class Daemon(Subscriber):
         self.endpoint, self.http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
         for folder in (self.people, self.inbox):
             folder.mkdir(parents=True, exist_ok=True)
-        head = f'people = "people"\nstate = "state"\npublish = "{self.endpoint}"\nhttp = "{self.http}"\n'
+        head = (
+            f'people = "people"\nstate = "state"\npublish = "{self.endpoint}"\nhttp = '
+            f'"{self.http}"\n'
+        )
         head += '[sources.inbox]\ninput = "inbox"\n' * inbox
         self.config.write_text(head + toml)
         self.process, self._numbers = None, count()

@@ -1,4 +1,4 @@
-"""A throw-away machine: a real systemd as PID 1 of new namespaces, with its own /etc and network."""
+"""A real systemd as PID 1 of new namespaces, with an /etc and a network of its own."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ for folder in /run /var/lib /var/log /srv /usr/local/bin /etc/systemd/system; do
 done
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir /run/units
-cp /lib/systemd/system/systemd-journald.service /lib/systemd/system/systemd-journald.socket /run/units
+cp /lib/systemd/system/systemd-journald.s* /run/units
 for target in sysinit basic multi-user; do echo [Unit] > /run/units/$target.target; done
 echo Wants=systemd-journald.service >> /run/units/sysinit.target
 exec env -i container=test SYSTEMD_UNIT_PATH=/etc/systemd/system:/run/units \\

@@ -87,10 +87,13 @@ def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
         eventually(lambda: unit("StatusText") == "1 people; 1 of 1 sources up")
 
         run(
-            "mkdir -p '/srv/my ftp' /srv/private && printf '%s\\n' '[sources.ftp]' 'input = \"/srv/my ftp\"' '[sources.usb]' 'input = \"/dev/v4l/by-id/absent\"' >> /etc/fisherd/fisherd.toml"
+            "mkdir -p '/srv/my ftp' /srv/private && printf '%s\\n' '[sources.ftp]' 'input = "
+            "\"/srv/my ftp\"' '[sources.usb]' 'input = \"/dev/v4l/by-id/absent\"' >> "
+            "/etc/fisherd/fisherd.toml"
         )
         run(
-            "mkdir /etc/systemd/system/fisherd.service.d -p && printf '[Service]\\nWatchdogSec=4\\n' > /etc/systemd/system/fisherd.service.d/quick.conf"
+            "mkdir /etc/systemd/system/fisherd.service.d -p && printf "
+            "'[Service]\\nWatchdogSec=4\\n' > /etc/systemd/system/fisherd.service.d/quick.conf"
         )
         assert "it is yours" in run("fisherd service install --no-models")
         names_ann("'/srv/my ftp'", "second")

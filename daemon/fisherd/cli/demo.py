@@ -94,7 +94,8 @@ class Demo:
         score = self.score
         say()
         say(
-            f"Enrolled people: {score['members right']} of {score['members']} photos named rightly, "
+            f"Enrolled people: {score['members right']} of {score['members']} photos named "
+            "rightly, "
             f"{score['members wrong']} wrongly."
         )
         say(f"Strangers: {score['strangers wrong']} of {score['strangers']} photos given a name.")

@@ -48,7 +48,10 @@ def _access(subject: str, folder: Path, *, write: bool) -> Iterator[Finding]:
             "Create or mount it, or correct the path.",
         )
     elif not os.access(folder, os.R_OK | os.X_OK | os.W_OK * write):
-        fix = f"Run: sudo setfacl -R -m u:{_user()}:r{'w' * write}X,d:u:{_user()}:r{'w' * write}X {folder}"
+        fix = (
+            f"Run: sudo setfacl -R -m u:{_user()}:r{'w' * write}X,d:u:{_user()}:r{'w' * write}X "
+            f"{folder}"
+        )
         yield Finding(subject, f"{_user()} may not {'write to' if write else 'read'} {folder}", fix)
 
 

@@ -51,7 +51,10 @@ def describe(message: Message) -> str:
                 f"{message.source}  {message.name or message.verdict} left  track {message.track}"
             )
         case protocol.File():
-            text = f"{message.source}  {message.file}: {message.error or plural(message.faces, 'face')}"
+            text = (
+                f"{message.source}  {message.file}: "
+                f"{message.error or plural(message.faces, 'face')}"
+            )
         case protocol.Source():
             text = f"{message.source}  is {message.state}" + (
                 f": {message.cause}" if message.cause else ""
@@ -60,9 +63,15 @@ def describe(message: Message) -> str:
             people = plural(message.people, "person", "people")
             text = f"model {message.state}: {message.cause or f'{message.model}, {people}'}"
         case protocol.Corrected():
-            text = f"{message.source}  event {message.corrects} was {message.name or 'nobody enrolled'}"
+            text = (
+                f"{message.source}  event {message.corrects} was "
+                f"{message.name or 'nobody enrolled'}"
+            )
         case protocol.Heartbeat():
-            text = f"connected to {message.node}: {plural(message.people, 'person', 'people')} enrolled"
+            text = (
+                f"connected to {message.node}: {plural(message.people, 'person', 'people')} "
+                "enrolled"
+            )
     return f"{local(protocol.seconds_of(message.time), '%H:%M:%S')}  #{message.seq}  {text}"
 
 

@@ -153,7 +153,8 @@ def forget(name: str, yes: bool, config: Path | None, **flags: Any) -> None:
         click.confirm(f"Erase {names.for_terminal(name)} for good?", abort=True, err=True)
     photos, events = household_does(settings, "forget", names.normal(name))
     say(
-        f"Forgot {name}: {plural(photos, 'photo')} erased, and the name in {plural(events, 'event')}."
+        f"Forgot {name}: {plural(photos, 'photo')} erased, and the name in "
+        f"{plural(events, 'event')}."
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from fisherd import __version__, pictures
-from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, SURELY_A_FACE, Floats, View
 from fisherd.errors import MediaError
 from fisherd.gallery.people import Photo
 from fisherd.pipeline.chain import Observer
@@ -52,6 +52,12 @@ def build_id() -> str:
     return digest.hexdigest()
 
 
+def subjects(views: list[View]) -> list[View]:
+    """Those whom the picture may be of, largest first."""
+    sure = [view for view in views if view.face.confidence >= SURELY_A_FACE] or views
+    return [view for view in sure if view.face.box.size >= BYSTANDER_SIZE * sure[0].face.box.size]
+
+
 def examine(file: BinaryIO, observer: Observer) -> Examined:
     try:
         views = observer.views(pictures.decode(file))
@@ -66,8 +72,7 @@ def examine(file: BinaryIO, observer: Observer) -> Examined:
             view.chip,
             observer.describe(view),
         )
-        for view in views
-        if view.face.box.size >= BYSTANDER_SIZE * views[0].face.box.size
+        for view in subjects(views)
     ]
     return Examined(np.array(records, _record(observer.kind)), crowded=len(views) > 1)
 

@@ -8,7 +8,7 @@ from PIL import Image
 from fisherd import pictures
 from fisherd.domain import Frame
 from fisherd.errors import MediaError
-from fisherd.gallery.examine import BYSTANDER_SIZE
+from fisherd.gallery.examine import subjects
 from fisherd.gallery.screening import AGREES
 from fisherd.pipeline.chain import ANY_SOURCE, Observer, full_range, rotated
 from fisherd.settings import SourceSettings
@@ -25,8 +25,8 @@ def pick_views(
     found, why = [], "no face came into view"
     for raw in frames:
         frame = full_range(rotated(raw, source.rotate))
-        views = observer.views(frame, source)
-        if len(views) > 1 and views[1].face.box.size >= BYSTANDER_SIZE * views[0].face.box.size:
+        views = subjects(observer.views(frame, source))
+        if len(views) > 1:
             why = "several people were in view; film one at a time"
         elif views and views[0].unfit:
             why = f"no view was good enough ({views[0].unfit})"

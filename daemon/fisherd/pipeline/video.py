@@ -158,8 +158,7 @@ class VideoPipeline:
 
     def _farewell(self, track: Track) -> list[Happening]:
         evidence, out = track.evidence, []
-        # One frame's detection is a flicker, not a visit.
-        if not evidence.announced and track.hits > 1 and evidence.latest and self._recogniser:
+        if not evidence.announced and track.is_a_visit and evidence.latest and self._recogniser:
             match = evidence.match or self._recogniser.match(
                 self._recogniser.observer.describe(evidence.latest)[None]
             )

@@ -66,4 +66,4 @@ def calibrate(
     if held_out := [_held_out(own) for own in photos[:WITNESSES] if len(own) > 1]:
         room = np.quantile(np.concatenate(held_out), 0.1) - COMFORT - thresholds
         thresholds += (COMFORT_SHARE * room).clip(0, MOST_COMFORT)
-    return np.tanh(thresholds)  # type: ignore[no-any-return]
+    return np.tanh(thresholds)

@@ -19,7 +19,6 @@ from fisherd.settings import SourceSettings
 from fisherd.sources.camera import CameraReader
 from fisherd.sources.stream import NO_FRAMES
 
-
 SILENT_SECONDS = 7.0
 
 

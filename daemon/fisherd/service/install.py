@@ -110,7 +110,8 @@ class Installer:
                 problem = (
                     f"the service's sandbox could not read {place}. Install under /opt, with the "
                     "system's Python: sudo /usr/bin/python3 -m venv /opt/fisherd && "
-                    "sudo /opt/fisherd/bin/pip install . && sudo /opt/fisherd/bin/fisherd service install"
+                    "sudo /opt/fisherd/bin/pip install . && sudo /opt/fisherd/bin/fisherd "
+                    "service install"
                 )
                 if not self._dry_run:
                     raise FisherdError(problem)
@@ -146,7 +147,8 @@ class Installer:
         self._run("systemctl", "restart", "fisherd.service")
         if not self._dry_run:
             self._say(
-                "fisherd is running. Next: `sudo fisherd link` for the web page, or `sudo fisherd doctor`."
+                "fisherd is running. Next: `sudo fisherd link` for the web page, or `sudo "
+                "fisherd doctor`."
             )
 
     def uninstall(self) -> None:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from typing import Protocol
 
 import av
@@ -28,12 +29,19 @@ class FrameSink(Protocol):
     def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None: ...
 
 
+def _detached(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
+    """A device's packet is the driver's own memory, which goes when the device is closed."""
+    copy: av.Packet[av.VideoStream] = av.Packet(bytes(packet))
+    copy.stream, copy.pts, copy.dts = packet.stream, packet.pts, packet.dts
+    return copy
+
+
 class CameraReader(threading.Thread):
     def __init__(self, source: SourceSettings, sink: FrameSink, stop: threading.Event) -> None:
         super().__init__(name="camera", daemon=True)
         self.address = address_of(source)
         self._source, self._sink, self._stopping = source, sink, stop
-        self._is_file = source.kind == "video"
+        self._is_file, self._is_device = source.kind == "video", source.kind == "camera"
         self._freeze = FreezeWatch(source.frozen_after)
         self._failures = 0
 
@@ -68,30 +76,32 @@ class CameraReader(threading.Thread):
                 self._sink.offer(to_frame(decoded, seconds), decoded.to_image, patient=early > -1)
 
     def _watch(self, container: av.container.InputContainer) -> None:
-        stream, cap, size = video_stream(container), RateCap(self._source.max_fps), None
+        stream, cap = video_stream(container), RateCap(self._source.max_fps)
         # Where each frame stands alone, those over the cap need not even be decoded.
         alone = stream.codec_context.name in ("mjpeg", "rawvideo")
-        moving_at = time.monotonic()
-        for decoded, _ in decoded_frames(stream, self._packets(container, cap if alone else None)):
-            now = time.monotonic()
-            if not alone and not cap.admits(now):
-                continue
-            frame = to_frame(decoded, now)
+        with closing(self._packets(container, cap if alone else None)) as packets:
+            frames = (decoded for decoded, _ in decoded_frames(stream, packets))
+            self._pass_on(frame for frame in frames if alone or cap.admits(time.monotonic()))
+
+    def _pass_on(self, frames: Iterator[av.VideoFrame]) -> None:
+        size, moving_at = None, time.monotonic()
+        for decoded in frames:
+            frame = to_frame(decoded, time.monotonic())
             if size not in (None, frame.image.shape):
                 self._sink.went_down("the resolution changed")
             size = frame.image.shape
             if not self._freeze.is_frozen(frame):
-                self._failures, moving_at = 0, now
+                self._failures, moving_at = 0, frame.seconds
                 self._sink.went_up()
                 self._sink.offer(frame, decoded.to_image, patient=False)
-            elif now - moving_at > WAIT_FOR_THAW_SECONDS:
+            elif frame.seconds - moving_at > WAIT_FOR_THAW_SECONDS:
                 raise MediaError(FROZEN)  # a new connection may cure it
             else:
                 self._sink.went_down(FROZEN)
 
     def _packets(
         self, container: av.container.InputContainer, cap: RateCap | None
-    ) -> Iterator["av.Packet[av.VideoStream]"]:
+    ) -> Generator["av.Packet[av.VideoStream]"]:
         catch_up, asked_at = CatchUp(), time.monotonic()
         for packet in container.demux(container.streams.video[0]):
             if self._stopping.is_set():
@@ -102,5 +112,5 @@ class CameraReader(threading.Thread):
             dropped = catch_up.must_skip(stamp, now, now - asked_at, is_key=packet.is_keyframe)
             self._sink.frame_read(dropped=dropped)
             if not dropped and (cap is None or cap.admits(now)):
-                yield packet
+                yield _detached(packet) if self._is_device else packet
             asked_at = time.monotonic()

@@ -148,7 +148,10 @@ def _advice(summary: Summary, trials: Sequence[Trial], stranger_rate: float) -> 
         if not confusion.person:
             fix = f"add photos of {confusion.named_as}, or copy it into .nobody/"
         count = len(confusion.photos)
-        yield f"{who} was taken for {confusion.named_as} in {count} of the photos, such as {example}: {fix}."
+        yield (
+            f"{who} was taken for {confusion.named_as} in {count} of the photos, such as "
+            f"{example}: {fix}."
+        )
     missed: dict[str | None, Counter[str]] = {}
     for trial in (t for t in trials if t.enrolled and not t.name):
         cause: str = (trial.match.reason or "no match") if trial.match else "no face found"
@@ -158,10 +161,14 @@ def _advice(summary: Summary, trials: Sequence[Trial], stranger_rate: float) -> 
             yield f"{name} has only one distinct photo, so none could be held out: add more."
         elif shares.named.share < 0.8 and name in missed:
             cause = missed[name].most_common(1)[0][0]
-            yield f"{name} is often missed (mostly: {cause}): add clear photos from the camera itself."
+            yield (
+                f"{name} is often missed (mostly: {cause}): add clear photos from the "
+                "camera itself."
+            )
     if summary.strangers_named.total < 3 / stranger_rate:
         yield (
-            f"Showing a stranger rate of {stranger_rate:.2%} takes {3 / stranger_rate:.0f} strangers' "
+            f"Showing a stranger rate of {stranger_rate:.2%} takes {3 / stranger_rate:.0f} "
+            "strangers' "
             f"photos, and there were {summary.strangers_named.total}: give more with --strangers."
         )
     yield "Photos from one day flatter these figures, and the intervals take photos as independent."

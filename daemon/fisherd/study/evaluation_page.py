@@ -61,14 +61,16 @@ def page(evaluation: Evaluation) -> str:
         [
             html.paragraph(
                 "Each photo was tried on a model trained without it, and each person on a model "
-                f"trained without them. {summary.near_duplicates} near-duplicates stayed with their originals."
+                f"trained without them. {summary.near_duplicates} near-duplicates stayed with "
+                "their originals."
             ),
             overall,
             html.section("What to do", summary.advice[0]),
             *map(html.paragraph, summary.advice[1:]),
             html.section(
                 "Scores and the threshold",
-                "The further apart the two humps, the safer. Each person has a threshold of their own.",
+                "The further apart the two humps, the safer. Each person has a threshold of "
+                "their own.",
             ),
             html.row([html.plot(scores), html.plot(trade)]),
             html.section(

@@ -15,14 +15,18 @@ from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.storage import printable
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;
-       color: #1d232b; background: #fff }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto;
+       padding: 0 1rem; color: #1d232b; background: #fff }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dae1 }
-table { border-collapse: collapse; display: block; overflow-x: auto; font-variant-numeric: tabular-nums }
-th, td { padding: .15rem 1.2rem .15rem 0; text-align: left } th { border-bottom: 1px solid #d5dae1 }
-.plot { max-width: 100%; width: 30rem } .row { display: flex; flex-wrap: wrap; gap: .4rem; margin: .4rem 0 }
+table { border-collapse: collapse; display: block; overflow-x: auto;
+        font-variant-numeric: tabular-nums }
+th, td { padding: .15rem 1.2rem .15rem 0; text-align: left }
+th { border-bottom: 1px solid #d5dae1 }
+.plot { max-width: 100%; width: 30rem }
+.row { display: flex; flex-wrap: wrap; gap: .4rem; margin: .4rem 0 }
 figure { margin: 0; width: 92px; font-size: .75rem; text-align: center; overflow-wrap: anywhere }
-figure img { width: 92px; height: 112px; display: block } .wrong figcaption { color: #b3261e; font-weight: 600 }
+figure img { width: 92px; height: 112px; display: block }
+.wrong figcaption { color: #b3261e; font-weight: 600 }
 """
 
 
@@ -62,7 +66,10 @@ def chip(values: Floats, caption: str, *, stretch: bool = False, wrong: bool = F
     png, grey = io.BytesIO(), values.reshape(CHIP_HEIGHT, CHIP_WIDTH).clip(0, 255).astype(np.uint8)
     Image.fromarray(grey).save(png, "PNG")
     kind = "wrong" if wrong else ""
-    return f'<figure class="{kind}">{_image(png, caption)}<figcaption>{text(caption)}</figcaption></figure>'
+    return (
+        "<figure "
+        f'class="{kind}">{_image(png, caption)}<figcaption>{text(caption)}</figcaption></figure>'
+    )
 
 
 def row(figures: Iterable[str]) -> str:

@@ -63,8 +63,10 @@ def _rebuilding(pixels: Floats, unseen: Floats, basis: textbook.Basis) -> Iterat
     sizes = _steps(len(variances), 9)
     yield html.section(
         "Rebuilding a face",
-        "From more and more eigenfaces: a training photo, then a test photo. On the training set the "
-        "mean squared error equals the sum of the dropped eigenvalues, as Karhunen and Loeve predict.",
+        "From more and more eigenfaces: a training photo, then a test photo. On the training "
+        "set the "
+        "mean squared error equals the sum of the dropped eigenvalues, as Karhunen and Loeve "
+        "predict.",
     )
     for face in (pixels[0], unseen[0]):
         yield html.row(
@@ -150,7 +152,8 @@ def _people(study: Study) -> Iterator[str]:
     ]
     yield html.section(
         "Each person",
-        "With PCA-LDA. Recall: of their photos, the share named as them. Precision: of the photos given their name, the share that were theirs.",
+        "With PCA-LDA. Recall: of their photos, the share named as them. Precision: of the "
+        "photos given their name, the share that were theirs.",
     )
     yield html.row(
         [
@@ -162,7 +165,8 @@ def _people(study: Study) -> Iterator[str]:
     shown = np.lexsort((scores.max(axis=1), ~wrong))[: max(SHOWN_TESTS, min(int(wrong.sum()), 200))]
     yield html.section(
         "Nearest photos",
-        f"{len(shown)} test photos, each beside its nearest training photos: mistakes first, then the closest calls.",
+        f"{len(shown)} test photos, each beside its nearest training photos: mistakes first, "
+        "then the closest calls.",
     )
     groups = []
     for i in shown:
@@ -201,7 +205,8 @@ def _solvers(centred: Floats, reference: pca.Components) -> Iterator[str]:
     photos, features = centred.shape
     yield html.section(
         "Three ways to one PCA",
-        f"The {features} x {features} covariance matrix, the {photos} x {photos} Gram matrix, and the SVD of the photos, each against the solution used above.",
+        f"The {features} x {features} covariance matrix, the {photos} x {photos} Gram matrix, "
+        "and the SVD of the photos, each against the solution used above.",
     )
     yield html.table(
         [
@@ -227,10 +232,12 @@ def page(study: Study) -> str:
         "Eigenfaces and Fisherfaces",
         [
             html.paragraph(
-                f"{len(study.names)} people, {len(pixels)} training photos and {len(unseen)} test photos. "
+                f"{len(study.names)} people, {len(pixels)} training photos and {len(unseen)} "
+                "test photos. "
                 "Where you left them open, the PCA size, shrinkage and distance were chosen by "
                 "cross-validation on the training photos. "
-                "The tutorial row has 10 LDA dimensions and k = 5; the default row is the daemon's own chain, with no rejection."
+                "The tutorial row has 10 LDA dimensions and k = 5; the default row is the "
+                "daemon's own chain, with no rejection."
             ),
             html.table(["method", "correct", "settings"], study.rows()),
             *map(html.paragraph, study.notes),

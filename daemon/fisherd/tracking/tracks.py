@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fisherd.domain import Face
+from fisherd.domain import SURELY_A_FACE, Face
 from fisherd.tracking.vote import Evidence
 
 LONGEST_GAP = 2.0  # seconds unseen before a track ends
@@ -21,6 +21,7 @@ class Track:
     evidence: Evidence = field(default_factory=Evidence)
     visible: bool = True
     hits: int = 1
+    surest: float = field(init=False)
     velocity: complex = 0j
     silent: bool = False  # a portrait that has had its `left`
     in_doubt: bool = False  # it crossed another face or was lost, so it may be someone else now
@@ -28,7 +29,7 @@ class Track:
     moved_at: float = field(init=False)
 
     def __post_init__(self) -> None:
-        self._resting, self.moved_at = self.face, self.first_seen
+        self._resting, self.moved_at, self.surest = self.face, self.first_seen, self.face.confidence
 
     def distance(self, face: Face, now: float) -> float:
         """From where this track should be by now, in face sizes."""
@@ -44,9 +45,14 @@ class Track:
         self.velocity = (self.velocity + step / max(now - self.last_seen, 0.02)) / 2
         self.in_doubt |= not self.visible or abs(step) > 0.5 * face.box.size
         self.face, self.last_seen, self.visible = face, now, True
-        self.hits += 1
+        self.hits, self.surest = self.hits + 1, max(self.surest, face.confidence)
         if abs(face.landmarks - self._resting.landmarks).mean() > LEAST_MOVEMENT * face.box.size:
             self._resting, self.moved_at = face, now
+
+    @property
+    def is_a_visit(self) -> bool:
+        """Among thousands of frames, some chair or shirt will look a little like a face."""
+        return self.hits > 1 and self.surest >= SURELY_A_FACE
 
     def is_gone(self, now: float) -> bool:
         return not self.visible and now - self.last_seen > LONGEST_GAP

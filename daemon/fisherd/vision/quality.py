@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fisherd.domain import Chip, Face, Frame, Reason, View
+from fisherd.domain import SURELY_A_FACE, Chip, Face, Frame, Reason, View
 from fisherd.vision.align import cut_chip
 
 _INNER_FACE = np.s_[14:52, 7:39]  # brows to chin, without the background
@@ -28,6 +28,7 @@ _REASONS: tuple[Reason, ...] = ("small", "dark", "dark", "bright", "blurred", "t
 NAMING = Measures(-24, -14, 0.25, 0.70, 1.25, 0.35, 0.80)
 CALLING_A_STRANGER = Measures(-36, -40, 0.12, 0.30, 0.70, 0.24, 0.30)
 ENROLLING = Measures(-36, -30, 0.15, 0.30, 0.80, 0.29, 0.40)
+DOUBTFUL = 0.5  # how covered a face counts as when the detector is unsure of it
 
 
 def _highlights(frame: Frame, chip: Chip) -> float:
@@ -50,7 +51,7 @@ def measure(frame: Frame, face: Face, chip: Chip) -> Measures:
         clipped=cv2.countNonZero((inner >= 247).view(np.uint8)) / inner.size,
         blur=face.blur,
         turn=abs(((nose - eyes) / (down or 1)).imag),
-        covered=face.covered,
+        covered=max(face.covered, DOUBTFUL * (face.confidence < SURELY_A_FACE)),
     )
 
 

@@ -47,7 +47,8 @@ def serve(daemon: Daemon) -> None:
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise FisherdError(
-            f"cannot serve HTTP on {daemon.settings.http}: {cause}. Stop what uses it, or change `http`."
+            f"cannot serve HTTP on {daemon.settings.http}: {cause}. Stop what uses it, or "
+            "change `http`."
         ) from None
     server = waitress.server.create_server(
         application(daemon),

@@ -1,0 +1,254 @@
+"""How many are named, and how many wrongly, at the default settings. Cells are named / wrong."""
+
+import csv
+import random
+import shutil
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.bench import KINDS, bench, table
+from benchmarks.households import SETS, Chain, draw, photos_by_person, score
+from fisherd import pictures
+from fisherd.domain import Box
+from fisherd.vision.detect import Detector
+from tests.harness.daemon import fisherd, json_lines
+from training.sets import entries, group_of
+
+HOUSEHOLDS = 30
+GROUP_PHOTOS = 300
+chain = cache(lambda kind, folder: Chain(kind, [folder]))
+
+
+def drawn(b, name, size=5, each=5, count=HOUSEHOLDS):
+    everyone = photos_by_person(b.args.data / "people" / SETS[name])
+    return draw(everyone, size, each, count, first_probe=7 if name == "Georgia Tech" else 5)
+
+
+def scored(b, kind, households):
+    return score(chain(kind, b.weights[0]).answer(*household) for household in households)
+
+
+def check_against_the_command(b, kind, enrolled, probes):
+    """The tables share each photo's work between households. The command must agree with them."""
+    folder, probes = b.folder(), probes[:: max(1, len(probes) // 150)]
+    for person, file in enrolled:
+        (folder / "people" / person).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder / "people" / person)
+    fisherd("train", folder / "people", "-o", folder / "model", "--features", kind)
+    events = json_lines("identify", "--model", folder / "model", *(file for _, file in probes))
+    names = chain(kind, b.weights[0]).answer(enrolled, probes)[2]
+    ours = {
+        (file, name)
+        for (_, file), given in zip(probes, names, strict=True)
+        for name in given
+        if name
+    }
+    assert ours == {(event["file"], event["name"]) for event in events if event.get("name")}
+
+
+def headline(b):
+    sets = [drawn(b, name) for name in SETS]
+    for kind in KINDS:
+        for households in sets:
+            check_against_the_command(b, kind, *households[0])
+    table(
+        ["5 people, 5 photos each", *SETS],
+        ([f"`{kind}`", *(scored(b, kind, h) for h in sets)] for kind in KINDS),
+    )
+
+
+def peers(b):
+    rows = []
+    for name, answers in b.peers("accuracy", sets=[drawn(b, name) for name in SETS]).items():
+        each = len(answers) // len(SETS)
+        rows.append(
+            [name, *(score(answers[at : at + each]) for at in range(0, len(answers), each))]
+        )
+    table(["peer", *SETS], rows)
+
+
+def sizes(b):
+    def rows():
+        for kind in KINDS:
+            for size, each, sets in (
+                (1, 5, SETS),
+                (2, 5, SETS),
+                (100, 5, ["LFW"]),
+                (60, 1, ["LFW"]),
+            ):
+                cells = [
+                    scored(b, kind, drawn(b, name, size, each, 30 if size < 5 else 10))
+                    if name in sets
+                    else ""
+                    for name in SETS
+                ]
+                yield [f"`{kind}`", f"{size} x {each}", *cells]
+
+    table(["features", "people x photos", *SETS], rows())
+
+
+def _masked(grey, face):
+    eyes, mouth = face.landmarks[:2].mean(), face.landmarks[3:].mean()
+    centre, size = eyes + 1.1 * (mouth - eyes), face.box.size
+    return cv2.ellipse(
+        grey.copy(),
+        (int(centre.real), int(centre.imag)),
+        (int(0.42 * size), int(0.26 * size)),
+        0,
+        0,
+        360,
+        205,
+        -1,
+    )
+
+
+SPOILS = {
+    "defocus": lambda grey, face: cv2.GaussianBlur(
+        grey, (0, 0), face.box.size * random.uniform(0.015, 0.05)
+    ),
+    "motion blur": lambda grey, face: cv2.blur(
+        grey, (int(face.box.size * random.uniform(0.06, 0.22)) + 1, 1)
+    ),
+    "glare": lambda grey, face: cv2.multiply(grey, random.uniform(1.5, 3)),
+    "mask": _masked,
+    "night": lambda grey, face: (
+        np.random.normal(grey * 0.2, random.uniform(2, 10)).clip(0, 255).astype(np.uint8)
+    ),
+}
+
+
+def spoilt(b):
+    """Strangers are spoilt in the same way as the enrolment, which is the worst case."""
+    random.seed(0)
+    np.random.seed(0)
+    detector, folder = Detector(), b.folder()
+    households = [
+        (e, p[::4] if name == "LFW" else p[::2])
+        for name in ("LFW", "Georgia Tech")
+        for e, p in drawn(b, name, count=8)
+    ]
+
+    @cache
+    def spoil(file, how):
+        grey = pictures.read(Path(file)).image
+        target, found = (
+            f"{folder}/{how}{Path(file).parent.name}{Path(file).stem}.png",
+            detector.detect(grey),
+        )
+        cv2.imwrite(target, SPOILS[how](grey, found[0]) if found else grey)
+        return target
+
+    def rows():
+        for how in SPOILS:
+            cases = [
+                [
+                    (
+                        [
+                            (p, spoil(f, how) if i % 5 < bad else f)
+                            for i, (p, f) in enumerate(enrolled)
+                        ],
+                        [(p, spoil(f, how)) for p, f in probes],
+                    )
+                    for enrolled, probes in households
+                ]
+                for bad in (0, 1, 5)
+            ]
+            yield [how, *(scored(b, kind, case) for kind in KINDS for case in cases)]
+
+    cases = ("at the door", "and 1 enrolled photo in 5", "and all enrolled")
+    table(["spoilt by", *(f"`{kind}` {case}" for kind in KINDS for case in cases)], rows())
+
+
+def groups(b):
+    """The sets have no names, so photos that SFace takes for one person count as one."""
+    if not b.args.pictures:
+        return print("\nThe figures by group need --pictures.")
+    files = {}
+    for entry in (
+        e for name in ("utk", "aaf") for e in entries(b.args.pictures, name) if e.split == "test"
+    ):
+        files.setdefault(group_of(entry), []).append(str(entry.path))
+    files.pop(None, None)
+
+    def rows():
+        for group, own in sorted(files.items()):
+            own = random.Random(0).sample(own, min(len(own), GROUP_PHOTOS))
+            found = np.mean([bool(chain("builtin", b.weights[0]).faces(file)) for file in own])
+            repeats = {later for _, later in b.peers("same_people", files=own)}
+            households = draw({file: [file] for file in own if file not in repeats}, 5, 1, 100)
+            yield [
+                group,
+                len(own),
+                f"{found:.1%}",
+                *(scored(b, kind, households) for kind in KINDS),
+            ]
+
+    return table(["group", "photos", "detected", *(f"`{kind}` wrong" for kind in KINDS)], rows())
+
+
+def detection(b):
+    truth = {}
+    with (b.args.data / "scenes/boxes.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            truth.setdefault(row.pop("file"), []).append(
+                {key: int(value) for key, value in row.items()}
+            )
+    files = sorted((b.args.data / "scenes").glob("*.jpg")) + sorted(
+        (b.args.data / "no-faces").glob("*.jpg")
+    )
+
+    def same(one, other, least):
+        shared = one.shared_area(other)
+        return shared / (one.size**2 + other.size**2 - shared) > least
+
+    def row(name, detections):
+        every, clear, false = [], [], {"scenes": 0, "no-faces": 0}
+        for file, found in zip(files, detections, strict=True):
+            faces = [(Box(*list(face.values())[:4]), face) for face in truth.get(file.name, [])]
+            false[file.parent.name] += sum(
+                not any(same(d, box, 0.2) for box, _ in faces) for d in found
+            )
+            for box, face in faces:
+                if min(box.width, box.height) >= 40 and not face["invalid"]:
+                    every.append(any(same(d, box, 0.4) for d in found))
+                    clear += every[-1:] * (
+                        not (face["occlusion"] or face["pose"] or face["blur"] == 2)
+                    )
+        return [
+            name,
+            *(f"{np.mean(hits):.1%} of {len(hits)}" for hits in (clear, every)),
+            *false.values(),
+        ]
+
+    detector, yunet = Detector(), b.peers("detections", files=files)
+    rows = [
+        row(
+            "fisherd",
+            ([face.box for face in detector.detect(pictures.read(f).image)] for f in files),
+        )
+    ]
+    rows += [
+        row(f"YuNet at {least}", ([Box(*d[:4]) for d in found if d[4] >= least] for found in yunet))
+        for least in (0.6, 0.7, 0.8, 0.9)
+    ]
+    table(
+        [
+            "detector",
+            "clear faces of 40 pixels and more",
+            "all such faces",
+            "false in scenes",
+            "false in rooms",
+        ],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    with bench(
+        __doc__, {f.__name__: f for f in (headline, peers, sizes, spoilt, groups, detection)}
+    ) as (b, parts):
+        for part in parts:
+            part(b)

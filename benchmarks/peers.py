@@ -1,0 +1,260 @@
+"""Other people's chains. This runs in an environment of its own, and imports nothing of fisherd's.
+
+It reads a job as JSON from standard input, and prints the answer as JSON.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import onnxruntime
+
+JOB = json.load(sys.stdin)
+MODELS = Path(JOB["models"])
+INTEL_POINTS = 128 * np.array(
+    [[0.3156, 0.4616], [0.6826, 0.4616], [0.5003, 0.6405], [0.3495, 0.8247], [0.6534, 0.8247]]
+)
+cv2.setNumThreads(1)
+
+
+def session(path, save_to=None):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    if save_to:
+        options.optimized_model_filepath = save_to
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+    return onnxruntime.InferenceSession(str(path), options)
+
+
+def yunet(threshold):
+    detector = cv2.FaceDetectorYN.create(
+        str(MODELS / "face_detection_yunet_2023mar.onnx"), "", (320, 320), threshold
+    )
+
+    def detect(bgr):
+        detector.setInputSize(bgr.shape[1::-1])
+        faces = detector.detect(bgr)[1]
+        return [] if faces is None else faces
+
+    return detect
+
+
+def yunet_and_sface(threshold=0.9):
+    """Peer A, as in OpenCV's tutorial. Quantised weights are first folded back to floats."""
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as folded:
+        session(JOB["sface"], folded.name)
+        sface = cv2.FaceRecognizerSF.create(folded.name, "")
+    detect = yunet(threshold)
+
+    def chain(bgr):
+        found = [(face[:4], sface.feature(sface.alignCrop(bgr, face))[0]) for face in detect(bgr)]
+        return [(box, values / np.linalg.norm(values)) for box, values in found]
+
+    return chain
+
+
+def tuned():
+    """Peer B: the small YuNet at half size, and Intel's network, in ONNX Runtime."""
+    detector = session(MODELS / "yunet_s_dynamic.onnx")
+    intel = session(MODELS / "face-reidentification-retail-0095.onnx")
+
+    def chain(bgr):
+        half = cv2.resize(bgr, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        half = cv2.copyMakeBorder(
+            half, 0, -len(half) % 32, 0, -half.shape[1] % 32, cv2.BORDER_CONSTANT
+        )
+        out, boxes, scores, marks = (
+            detector.run(None, {"input": cv2.dnn.blobFromImage(half)}),
+            [],
+            [],
+            [],
+        )
+        for level, stride in enumerate((8, 16, 32)):
+            squared = (out[level] * out[level + 3])[0, :, 0]
+            for i in np.flatnonzero(squared > 0.7**2):
+                cell, box = np.array(divmod(i, half.shape[1] // stride)[::-1]), out[level + 6][0, i]
+                sides = np.exp(box[2:]) * stride
+                boxes.append([*((cell + box[:2]) * stride - sides / 2), *sides])
+                scores.append(float(squared[i]))
+                marks.append((out[level + 9][0, i].reshape(5, 2) + cell) * stride * 2)
+        found = []
+        for i in cv2.dnn.NMSBoxes(boxes, scores, 0, 0.3):
+            matrix = cv2.estimateAffinePartial2D(marks[i], INTEL_POINTS, method=cv2.LMEDS)[0]
+            crop = cv2.dnn.blobFromImage(cv2.warpAffine(bgr, matrix, (128, 128)))
+            found.append((boxes[i], intel.run(None, {"bgr": crop})[0].ravel()))
+        return found
+
+    return chain
+
+
+def haar():
+    cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+
+    def chain(bgr):
+        grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+        boxes = cascade.detectMultiScale(grey, 1.1, 5, minSize=(40, 40))
+        return [
+            ((x, y, w, h), cv2.resize(grey[y : y + h, x : x + w], (100, 100)))
+            for x, y, w, h in boxes
+        ]
+
+    return chain
+
+
+def dlib_chain():
+    from importlib.metadata import distribution
+
+    import dlib
+
+    models = distribution("face_recognition_models").locate_file("face_recognition_models/models")
+    detect = dlib.get_frontal_face_detector()
+    landmarks = dlib.shape_predictor(f"{models}/shape_predictor_5_face_landmarks.dat")
+    network = dlib.face_recognition_model_v1(f"{models}/dlib_face_recognition_resnet_model_v1.dat")
+
+    def chain(bgr):
+        rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        return [
+            (
+                (b.left(), b.top(), b.width(), b.height()),
+                np.array(network.compute_face_descriptor(rgb, landmarks(rgb, b))),
+            )
+            for b in detect(rgb)
+        ]
+
+    return chain
+
+
+def nearest(greatest_distance):
+    def fit(samples, labels):
+        def predict(sample):
+            distances = np.linalg.norm(np.array(samples) - sample, axis=1)
+            return labels[distances.argmin()] if distances.min() <= greatest_distance else None
+
+        return predict
+
+    return fit
+
+
+def opencv(create):
+    """These have no recommended threshold, and by default name every face."""
+
+    def fit(samples, labels):
+        model, names = create(), sorted(set(labels))
+        model.train(samples, np.array([names.index(label) for label in labels]))
+        return lambda sample: names[model.predict(sample)[0]]
+
+    return fit
+
+
+def faces_by_file(chain):
+    @cache
+    def faces(path):
+        """The most central first, since that is a photo's subject."""
+        bgr = cv2.imread(path)
+        middle = np.array(bgr.shape[1::-1]) / 2
+        found = sorted(
+            chain(bgr),
+            key=lambda f: np.hypot(*(np.add(f[0][:2], np.divide(f[0][2:], 2)) - middle)) / f[0][3],
+        )
+        return [sample for _, sample in found]
+
+    return faces
+
+
+def accuracy():
+    """For each peer and household, the names given in each probe."""
+    cascade = faces_by_file(haar())
+    peers = {
+        "OpenCV Fisherfaces": (cascade, opencv(cv2.face.FisherFaceRecognizer_create), 3),
+        "OpenCV LBPH": (cascade, opencv(cv2.face.LBPHFaceRecognizer_create), 1),
+        "dlib": (faces_by_file(dlib_chain()), nearest(0.6), None),
+        "YuNet + SFace": (faces_by_file(yunet_and_sface()), nearest((2 - 2 * 0.363) ** 0.5), None),
+    }
+    answers = {}
+    for name, (faces, fit, most) in peers.items():
+        answers[name] = []
+        for enrolled, probes in (h for households in JOB["sets"] for h in households[:most]):
+            used = [(faces(path)[0], person) for person, path in enrolled if faces(path)]
+            predict = fit(*map(list, zip(*used, strict=True)))
+            answers[name].append(
+                [enrolled, probes, [list(map(predict, faces(path))) for _, path in probes]]
+            )
+    return answers
+
+
+def detections():
+    detect = yunet(0.5)
+    return [
+        [face[[0, 1, 2, 3, 14]].tolist() for face in detect(cv2.imread(path))]
+        for path in JOB["files"]
+    ]
+
+
+def same_people():
+    """Pairs of files that SFace, on the whole colour picture, is sure show one person."""
+    chain = yunet_and_sface(0.6)
+    faces = faces_by_file(
+        lambda bgr: chain(
+            cv2.copyMakeBorder(cv2.resize(bgr, (128, 128 * len(bgr) // bgr.shape[1])), *[16] * 4, 0)
+        )
+    )
+    files = [path for path in JOB["files"] if faces(path)]
+    features = np.array([faces(path)[0] for path in files])
+    return [(files[i], files[j]) for i, j in np.argwhere(np.triu(features @ features.T > 0.6, 1))]
+
+
+def milliseconds(work, items, budget=2.0):
+    """Processor time for each item, over as many as fit in the budget."""
+    began, count = time.process_time(), 0
+    for count, item in enumerate(items, 1):  # noqa: B007
+        work(item)
+        if time.process_time() - began > budget:
+            break
+    return 1000 * (time.process_time() - began) / count
+
+
+def frames(path):
+    with av.open(path) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        yield from container.decode(video=0)
+
+
+def speed():
+    cascade, rng = haar(), np.random.default_rng(0)
+    predict = opencv(cv2.face.FisherFaceRecognizer_create)(
+        list(rng.integers(0, 255, (25, 100, 100), np.uint8)), [*"abcde"] * 5
+    )
+    chains = {
+        "A": yunet_and_sface(),
+        "B": tuned(),
+        "Haar + Fisherfaces": lambda bgr: [predict(sample) for _, sample in cascade(bgr)],
+        "dlib": dlib_chain(),
+    }
+    files, answers = JOB["files"], {}
+    for name, chain in chains.items():
+        if JOB["video"]:
+            chain(next(frames(files[0])).to_ndarray(format="bgr24"))
+            answers[name] = milliseconds(
+                lambda f, chain=chain: chain(f.to_ndarray(format="bgr24")),
+                (f for p in files for f in frames(p)),
+            )
+        else:
+            chain(cv2.imread(files[0])[:2000, :2000])
+            answers[name] = milliseconds(lambda path, chain=chain: chain(cv2.imread(path)), files)
+    if JOB["video"]:
+        answers["floor"] = milliseconds(id, (f for p in files for f in frames(p)), 60)
+    else:
+        answers["floor"] = milliseconds(lambda path: cv2.imread(path, cv2.IMREAD_GRAYSCALE), files)
+    return answers
+
+
+json.dump(
+    {f.__name__: f for f in (accuracy, detections, same_people, speed)}[JOB["task"]](), sys.stdout
+)
