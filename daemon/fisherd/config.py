@@ -181,9 +181,7 @@ def load(
 
 def make_default_people(settings: Settings) -> None:
     """Only at first use. Later, or where it was named, a missing folder is a fault."""
-    if settings.people == data_home() / "people" and not (
-        settings.model or settings.model_path.exists()
-    ):
+    if not (settings.named_people or settings.model or settings.model_path.exists()):
         settings.people.mkdir(0o770, parents=True, exist_ok=True)
 
 

@@ -171,6 +171,11 @@ class Settings:
         return self.model or self.state / "model.npz"
 
     @property
+    def named_people(self) -> str | None:
+        """The people folder, unless it is only the default."""
+        return None if self.people == data_home() / "people" else os.path.realpath(self.people)
+
+    @property
     def weights_folders(self) -> tuple[Path, ...]:
         """Where fetched weights are looked for. They are installed into the first."""
         return self.state / "weights", data_home() / "state/weights"

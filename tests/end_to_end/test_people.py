@@ -13,7 +13,7 @@ from PIL import Image
 
 from fisherd.gallery import sface_install
 from tests.harness import eventually, faces, need
-from tests.harness.daemon import json_lines
+from tests.harness.daemon import fisherd, json_lines
 from tests.harness.faces import face, photo, scene
 from tests.harness.servers import Mjpeg
 
@@ -105,6 +105,15 @@ def test_forget_leaves_no_byte_even_with_training_in_flight(make_daemon, running
         None,
         "Ann",
     ]
+
+
+def test_forget_refuses_a_state_and_a_people_folder_that_do_not_belong_together(daemon, tmp_path):
+    other = faces.enrol(tmp_path / "other", {"Ann": 5})
+    daemon.cli("forget", "Ann", "--yes", "--people", other, status=2)
+    daemon.stop()
+    assert "--people" in fisherd("forget", "Ann", "--yes", "--state", daemon.state, status=2).stderr
+    assert (daemon.people / "Ann").exists()
+    assert (other / "Ann").exists()
 
 
 def test_corrections_change_recognition_and_history(make_daemon):

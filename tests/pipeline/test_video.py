@@ -72,6 +72,13 @@ def test_names_do_not_swap_when_two_people_cross(recogniser, turn_back):
     assert {name for _, name in camera.story()} <= {"Ann", "Bea", "left"}
 
 
+def test_a_name_does_not_stay_on_a_face_that_cannot_be_checked(recogniser):
+    hidden = [picture // 16 for picture in walk(35, 50, x=145)]
+    camera = Camera(recogniser).play(walk("Ann") + EMPTY[:5] + hidden)
+    assert camera.story() == [(1, "Ann"), (1, "left")]
+    assert [presence.match for presence in camera.pipeline.present] == [None]
+
+
 def test_poor_views_end_in_one_uncertain_with_the_reason(recogniser):
     dark = [picture // 16 for picture in walk("Ann", 30)]
     camera = Camera(recogniser).play(dark + EMPTY)

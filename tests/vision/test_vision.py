@@ -79,7 +79,7 @@ def masked(picture):
     [
         (lambda p: cv2.GaussianBlur(p, (0, 0), 4), "blurred"),
         (lambda p: cv2.blur(p, (17, 1)), "blurred"),
-        (lambda p: cv2.multiply(p, 1.8), "bright"),
+        (lambda p: cv2.multiply(p, 270 / np.median(p[40:100, 20:72])), "bright"),
         (lambda p: p // 10, "dark"),
         (lambda p: cv2.resize(p, (34, 41), interpolation=cv2.INTER_AREA), "small"),
         (masked, "covered"),

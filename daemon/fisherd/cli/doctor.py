@@ -177,10 +177,7 @@ def _speed(settings: Settings) -> Iterator[Finding]:
 
 def examine(settings: Settings) -> bool:
     state.act_as_owner(settings.state)
-    try:
-        daemon_runs = control.ask(settings.state, "capture", ["", 0]) is None
-    except OSError:
-        daemon_runs = False
+    daemon_runs = control.is_served(settings.state)
     say(f"ok    configuration: valid; checking as the user {_user()}")
     checks = {"state": _state(settings), "model": _model(settings), "mqtt": _broker(settings)}
     checks["ports"] = _ports(settings, daemon_runs=daemon_runs)

@@ -25,7 +25,7 @@ def ask_daemon(settings: Settings, operation: str, *arguments: Any) -> tuple[boo
     from fisherd.service import control
 
     try:
-        return True, control.ask(settings.state, operation, list(arguments))
+        return True, control.ask(settings, operation, list(arguments))
     except (ConnectionRefusedError, FileNotFoundError):
         return False, None
 

@@ -163,7 +163,10 @@ class Mqtt:
         self._client.publish(f"{self._root}/{topic}", protocol.encode(event))
         if isinstance(event, Identity):
             sighting = {"event_type": event.verdict, "name": event.name, "reason": event.reason}
-            payload = protocol.encode(sighting | {"seq": event.seq, "snapshot": event.snapshot})
+            payload = protocol.encode(
+                sighting
+                | {"seq": event.seq, "captured_at": event.captured_at, "snapshot": event.snapshot}
+            )
             self._client.publish(f"{self._root}/sighting/{event.source}", payload)
             if event.name:
                 self._client.publish(f"{self._root}/person/{_hash(event.name)}", "ON")

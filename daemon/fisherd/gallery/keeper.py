@@ -184,7 +184,7 @@ class Keeper(threading.Thread, fs.FileSystemEventHandler):
             not (photos or may_be_empty)
             and last
             and last.model.names
-            and last.origin.folder != identity
+            and last.origin.folder_identity != identity
         ):
             raise PeopleError(
                 f"the people folder {settings.people} is empty, and is not the one that the model "

@@ -31,6 +31,7 @@ class Origin(msgspec.Struct, frozen=True):
     build: str
     weights: str
     folder: str
+    folder_identity: str
     trained_at: float
     photos: list[str]  # one for each point
     skipped: dict[str, str]  # path -> why

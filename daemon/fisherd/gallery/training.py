@@ -44,7 +44,10 @@ def fingerprint(photos: Sequence[Photo], options: ModelOptions) -> str:
 
 
 def model_from(
-    photos: Sequence[Photo], examined: Sequence[Examined], options: ModelOptions, folder: str = ""
+    photos: Sequence[Photo],
+    examined: Sequence[Examined],
+    options: ModelOptions,
+    folder: Path | None = None,
 ) -> StoredModel:
     kind = options.features
     outcomes = screen([photo.person for photo in photos], examined, comparable=kind != "pixels")
@@ -62,7 +65,8 @@ def model_from(
         fingerprint(photos, options),
         build_id(),
         features.weights_id(kind),
-        folder,
+        printable(str(folder.resolve())) if folder else "",
+        people.identity_of(folder) if folder else "",
         time.time(),
         [printable(photo.path) for photo, _ in used],
         {printable(photo.path): outcome.skipped for photo, outcome in pairs if outcome.skipped},
@@ -80,4 +84,4 @@ def train(
 ) -> StoredModel:
     options, photos = resolved(options, weights), people.scan(folder)
     examined = examine_all(folder, photos, Observer(options, weights), cache_path, progress)
-    return model_from(photos, examined, options, people.identity_of(folder))
+    return model_from(photos, examined, options, folder)

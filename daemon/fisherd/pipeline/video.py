@@ -15,6 +15,8 @@ from fisherd.vision.motion import Motion
 SEARCH_EVERY = 0.25  # seconds between searches for newcomers while faces are being followed
 LOOK_ANYWAY_EVERY = 5.0  # in case someone crept in below the motion threshold
 SOMEONE_ELSE = 0.42  # likeness to the track so far
+FAR_BELOW = 0.2
+LONGEST_DOUBT = 3.0  # seconds that a name outlasts a crossing or a gap with no view to confirm it
 
 Happening = Sighting | Departure
 
@@ -24,6 +26,20 @@ class Presence:
     track: int
     face: Face
     match: Match | None
+
+
+def _is_someone_else(sample: vote.Sample, evidence: vote.Evidence, recogniser: Recogniser) -> bool:
+    if not evidence.samples:
+        return False
+    so_far = np.stack([each.features for each in evidence.samples])
+    if recogniser.likeness(sample.features, so_far) < SOMEONE_ELSE:
+        return True
+    name = evidence.announced and evidence.announced.name
+    if not name or sample.view.weak or recogniser.model.options.textbook:
+        return False
+    # A long visit's mean would hide a lookalike who takes the place, so this view is asked alone.
+    alone = recogniser.match(sample.features[None])
+    return alone.name not in (None, name) or alone.score < alone.threshold - FAR_BELOW
 
 
 class VideoPipeline:
@@ -110,6 +126,8 @@ class VideoPipeline:
         view = recogniser.observer.view(frame, track.face)
         if fault := view.unusable or view.weak:
             evidence.faults[fault] += 1
+        if track.in_doubt and evidence.samples and now - evidence.confirmed_at > LONGEST_DOUBT:
+            return self._start_anew(track, now)
         if view.unusable:
             if not evidence.samples:
                 self._remember(track, view, frame)
@@ -117,21 +135,15 @@ class VideoPipeline:
         described = recogniser.observer.describe(view)
         if not recogniser.model.is_face(described):
             return []
-        if evidence.samples:
-            so_far = np.stack([sample.features for sample in evidence.samples])
-            if recogniser.likeness(described, so_far) < SOMEONE_ELSE:
-                return self._odd_one(track, view, now)
-        evidence.odd_ones, track.in_doubt = 0, False
+        if _is_someone_else(vote.Sample(view, described), evidence, recogniser):
+            evidence.odd_ones += not view.weak or track.in_doubt
+            return self._start_anew(track, now) if evidence.odd_ones >= 2 else []
+        evidence.odd_ones, evidence.confirmed_at, track.in_doubt = 0, now, False
         evidence.add(vote.Sample(view, described))
         self._remember(track, view, frame)
         return self._judge(track, recogniser)
 
-    def _odd_one(self, track: Track, view: View, now: float) -> list[Happening]:
-        """Good views of another face, twice running, mean that someone else has this place."""
-        evidence = track.evidence
-        evidence.odd_ones += not view.weak or track.in_doubt
-        if evidence.odd_ones < 2:
-            return []
+    def _start_anew(self, track: Track, now: float) -> list[Happening]:
         self._tracks.append(Track(next(self._numbers), track.face, now, now))
         return self._end(track)
 

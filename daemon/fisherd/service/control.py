@@ -6,13 +6,14 @@ import socket
 import socketserver
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.settings import Settings
 
 if TYPE_CHECKING:
     from fisherd.service.household import Household
@@ -43,8 +44,13 @@ def perform(household: "Household", operation: str, arguments: list[Any]) -> Any
 def serve(state: Path, household: "Household") -> None:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
+            if not (request := self.rfile.read(MAX_BYTES)):  # from `is_served`
+                return
             try:
-                operation, arguments = msgspec.msgpack.decode(self.rfile.read(MAX_BYTES))
+                people, operation, arguments = msgspec.msgpack.decode(request)
+                ours = household.keeper.settings.people
+                if people and os.fsdecode(people) != os.path.realpath(ours):
+                    raise ConfigError(f"the daemon on this state has its people in {ours}")
                 reply = (0, perform(household, operation, arguments))
             except (FisherdError, OSError) as error:
                 reply = (getattr(error, "exit_status", 1), str(error))
@@ -60,11 +66,14 @@ def serve(state: Path, household: "Household") -> None:
     threading.Thread(target=server.serve_forever, args=[3600], name="control", daemon=True).start()
 
 
-def ask(state: Path, operation: str, arguments: list[Any]) -> Any:
+def ask(settings: Settings, operation: str, arguments: list[Any]) -> Any:
     """Raises ConnectionRefusedError or FileNotFoundError if no daemon listens."""
-    with socket.socket(socket.AF_UNIX) as connection, _address(state) as address:
+    people = None if settings.model else settings.named_people
+    with socket.socket(socket.AF_UNIX) as connection, _address(settings.state) as address:
         connection.connect(address)
-        connection.sendall(msgspec.msgpack.encode((operation, arguments)))
+        connection.sendall(
+            msgspec.msgpack.encode((os.fsencode(people or ""), operation, arguments))
+        )
         connection.shutdown(socket.SHUT_WR)
         with connection.makefile("rb") as replies:
             reply = replies.read()
@@ -74,3 +83,9 @@ def ask(state: Path, operation: str, arguments: list[Any]) -> Any:
     if status:
         raise (ConfigError if status == ConfigError.exit_status else FisherdError)(result)
     return result
+
+
+def is_served(state: Path) -> bool:
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe, _address(state) as address:
+        return probe.connect_ex(address) == 0
+    return False

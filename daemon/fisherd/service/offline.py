@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from fisherd.errors import ConfigError
 from fisherd.events.recorder import Recorder
 from fisherd.gallery.keeper import Keeper
 from fisherd.gallery.model_file import StoredModel
 from fisherd.service.household import Household
 from fisherd.service.recent import Recent
 from fisherd.settings import MqttSettings, Settings
+from fisherd.storage import printable
 
 
 class _Quiet:
@@ -39,6 +41,10 @@ def _withdraw_from_broker(settings: Settings, broker: MqttSettings, names: tuple
 def offline_household(settings: Settings) -> Iterator[Household]:
     keeper = Keeper(settings, _Quiet(), threading.Event())
     keeper.check_file(hold_back=False)
+    if keeper.stored and not (settings.named_people or settings.model):
+        folder = keeper.stored.origin.folder
+        if folder != printable(str(settings.people.resolve())):
+            raise ConfigError(f"this state's model came from {folder}; give that with --people")
     with closing(Recorder(settings)) as recorder:
 
         def rename(name: str, new_name: str | None) -> int:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import Protocol
+from typing import Protocol, cast
 
 import av
 import av.container
@@ -31,7 +31,7 @@ class FrameSink(Protocol):
 
 def _detached(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
     """A device's packet is the driver's own memory, which goes when the device is closed."""
-    copy: av.Packet[av.VideoStream] = av.Packet(bytes(packet))
+    copy = cast("av.Packet[av.VideoStream]", av.Packet(bytes(packet)))
     copy.stream, copy.pts, copy.dts = packet.stream, packet.pts, packet.dts
     return copy
 

@@ -26,6 +26,7 @@ class Evidence:
     latest: View | None = None
     odd_ones: int = 0  # views in a row that look like someone else
     looked_at: float = float("-inf")
+    confirmed_at: float = 0.0
     match: Match | None = None  # what the samples say now
     announced: Match | None = None
     _offered: int = 0
