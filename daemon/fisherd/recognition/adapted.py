@@ -31,12 +31,13 @@ class Generic:
     # Measured: how many deviations a threshold needs, as a line in the normal curve's figure.
     tail_offset: float = -3.6
     tail_slope: float = 2.4
+    alone: float = 0.06  # added for a household of one, who tells nothing about the camera
 
     @classmethod
     def plain(cls, size: int) -> "Generic":
         """For unit-length features of which nothing more is known."""
         even = np.eye(size) / size
-        return cls(np.zeros((1, size)), even, 0.35 * even, 0.65 * even, size, -2.2, 2.0)
+        return cls(np.zeros((1, size)), even, 0.35 * even, 0.65 * even, size, -1.7, 1.9, 0.14)
 
     def kind_of(self, centres: Floats) -> Labels:
         nearness = centres @ self.kinds.T - (self.kinds**2).sum(axis=1) / 2

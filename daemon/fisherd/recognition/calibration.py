@@ -17,7 +17,6 @@ from fisherd.recognition.pca import eigenpairs
 from fisherd.recognition.projection import Projection
 
 SIMULATED = 256
-ALONE = 0.06  # one person tells nothing about the camera
 # Members who score this many deviations against each other show that faces here are alike.
 ALIKE, ALIKE_GAIN, ALIKE_PAIRS, MOST_ALIKE, WITNESSES = 2.5, 15.0, 100, 3.0, 100
 # Where members' held-out photos score far above the threshold, raising it costs nothing.
@@ -62,7 +61,7 @@ def calibrate(
     pairs = people * (len(witnesses) - 1)
     deviations = generic.tail_offset + generic.tail_slope * normal
     deviations += min(MOST_ALIKE, ALIKE_GAIN * alike.sum() / (pairs + ALIKE_PAIRS))
-    thresholds = mean + deviation * max(deviations, normal) + ALONE * (people == 1)
+    thresholds = mean + deviation * max(deviations, normal) + generic.alone * (people == 1)
     if held_out := [_held_out(own) for own in photos[:WITNESSES] if len(own) > 1]:
         room = np.quantile(np.concatenate(held_out), 0.1) - COMFORT - thresholds
         thresholds += (COMFORT_SHARE * room).clip(0, MOST_COMFORT)

@@ -41,9 +41,8 @@ def sface(path: Path) -> Describe:
     to_template = TEMPLATE_TO_CHIP.inverse().matrix()
 
     def describe(chip: Chip) -> Floats:
-        grey = cv2.warpAffine(
-            chip, to_template, (112, 112), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-        )
+        # Black beyond the chip: a smeared edge would make all faces look alike to it.
+        grey = cv2.warpAffine(chip, to_template, (112, 112), flags=cv2.INTER_CUBIC)
         return _unit(network(np.repeat(grey.astype(np.float32)[None, None], 3, axis=1))[0])
 
     return describe
