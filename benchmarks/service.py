@@ -192,7 +192,7 @@ def people(b):
 def matching(b):
     rng, generic = np.random.default_rng(0), generic_statistics("builtin")
     centres, noise = (
-        rng.multivariate_normal(np.zeros(256), c, n, method="eigh")
+        rng.multivariate_normal(np.zeros(256), c, n, check_valid="ignore")
         for c, n in ((generic.between, 10_000), (generic.within, 100_200))
     )
     photos = unit_rows(np.repeat(centres, 10, axis=0) + noise[:100_000]).astype("f4")

@@ -54,7 +54,7 @@ def vitals(daemon):
 def delays_ms(events):
     seconds = protocol.seconds_of
     live = [e for e in events if e["type"] == "identity" and e["verdict"] == "known" and e["track"]]
-    return sorted(1000 * (seconds(e["time"]) - seconds(e["captured_at"])) for e in live) or [0]
+    return sorted(1000 * (seconds(e["time"]) - seconds(e["captured_at"])) for e in live)
 
 
 def soak(root, seconds, cameras, seed=0):
@@ -108,8 +108,14 @@ def soak(root, seconds, cameras, seed=0):
                         FEEDS[int(camera) % len(FEEDS)] if event["track"] else "Dov"
                     )
                 row = {key: statistics.median(s[key] for s in samples) for key in samples[0]}
-                row |= {"names": len(delays), "delay ms": statistics.median(delays)}
-                row["99% ms"] = delays[int(0.99 * len(delays))]
+                row["names"] = len(delays)
+                if delays:
+                    row["delay ms"] = statistics.median(delays)
+                    row["99% ms"] = delays[int(0.99 * len(delays))]
+                frames = daemon.metric("latency_seconds_count", source="cam0")
+                quick = daemon.metric("latency_seconds_bucket", source="cam0", le="0.03")
+                row["late in 1,000"] = 1000 * (frames - quick) / max(frames, 1)
+                row["CPU s"] = daemon.metric("process_cpu_seconds_total")
                 row["dropped"] = daemon.metric("source_frames_dropped_total")
                 row["frames"] = daemon.metric("source_frames_total")
                 rows.append(row)
@@ -130,6 +136,7 @@ def soak(root, seconds, cameras, seed=0):
                 "lost": written - len(set(files)),
                 "doubled": len(files) - len(set(files)),
                 "wrong names": wrong,
+                "late parts with no name": not any(row["names"] for row in rows[-2:]),
                 "subscriber's faults": slow.gaps
                 + sum(seq != n for n, seq in enumerate(slow.seqs, 1)),
                 "tracebacks": daemon.log.read_text().count("Traceback"),

@@ -12,9 +12,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from fisherd.vision import finder
-from fisherd.vision.geometry import CHECKER_SIDE, Pose
+from fisherd.vision.geometry import Pose
 from training import crops
-from training.fit import command_line, export, fit
+from training.export import export
+from training.fit import command_line, fit
 from training.labels import Labelled, labelled
 from training.networks import Checker, Finder
 from training.sets import PORTRAIT_SETS, SCENE_SETS
@@ -80,7 +81,7 @@ def mistakes_of(find: finder.Finder, pictures: list[Labelled]) -> list[tuple[Lab
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--finder-steps", type=int, default=20000)
+    parser.add_argument("--finder-steps", type=int, default=30000)
     parser.add_argument("--checker-steps", type=int, default=16000)
     args = parser.parse_args()
     portraits, scenes = (
@@ -98,7 +99,7 @@ def main() -> None:
     first, second = Finder(), Checker()
     draw = partial(batch, partial(crops.finder_example, material=material), 64)
     fit(first, draw, finder_loss, args.finder_steps, args.seed, args.work / "finder.pt")
-    export(first, (crops.FINDER_SIDE,) * 2, args.output / "finder.onnx", any_size=True)
+    export(first, draw, args.output / "finder.onnx", exact_head=True, any_size=True)
 
     # Enlarged portraits teach that an ear, an eye or a collar is no face.
     mistakes = mistakes_of(finder.Finder(args.output), scenes + portraits[::6])
@@ -106,7 +107,7 @@ def main() -> None:
     example = partial(crops.checker_example, material=material, mistakes=mistakes)
     draw = partial(batch, example, 192)
     fit(second, draw, checker_loss, args.checker_steps, args.seed, args.work / "checker.pt")
-    export(second, (CHECKER_SIDE,) * 2, args.output / "checker.onnx", any_size=False)
+    export(second, draw, args.output / "checker.onnx", exact_head=True)
 
 
 if __name__ == "__main__":

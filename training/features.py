@@ -7,10 +7,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH
 from fisherd.vision.align import CHIP_LANDMARKS, cut_chip
 from training import spoil
-from training.fit import command_line, export, fit
+from training.export import export
+from training.fit import command_line, fit
 from training.labels import labelled
 from training.lessons import Lessons, lessons_from
 from training.networks import Features
@@ -72,8 +72,9 @@ def main() -> None:
     torch.manual_seed(args.seed)
     network = Features()
     checkpoint = args.work / "features.pt"
-    fit(network, partial(draw, lessons, weights), loss, args.steps, args.seed, checkpoint)
-    export(network, (CHIP_HEIGHT, CHIP_WIDTH), args.output / "features.onnx", any_size=False)
+    batches = partial(draw, lessons, weights)
+    fit(network, batches, loss, args.steps, args.seed, checkpoint)
+    export(network, batches, args.output / "features.onnx", exact_head=False)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,13 @@
 """One training loop for every network: seeded, resumable, on a CPU or a GPU."""
 
 import argparse
-import copy
-import io
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from numpy.random import Generator
-from onnx import numpy_helper
 from torch import Tensor, nn
 
 from fisherd.vision.network import WEIGHTS
@@ -91,27 +87,3 @@ def fit(
             means = " ".join(f"{k} {np.mean([r[k] for r in recent]):.4f}" for k in terms)
             print(f"{step}/{steps} {time.monotonic() - began:.0f} s: {means}", flush=True)
             recent.clear()
-
-
-def export(network: nn.Module, shape: tuple[int, int], path: Path, *, any_size: bool) -> None:
-    """Write ONNX with the weights stored as float16. ONNX Runtime widens them as it loads."""
-    axes = {0: "n", 2: "height", 3: "width"} if any_size else {0: "n"}
-    buffer = io.BytesIO()
-    torch.onnx.export(
-        copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval(),
-        (torch.zeros(1, 1, *shape),),
-        buffer,
-        input_names=["grey"],
-        output_names=["output"],
-        dynamic_axes={"grey": axes, "output": {k: f"{v}_out" for k, v in axes.items()}},
-        opset_version=17,
-        dynamo=False,
-    )
-    model = onnx.load_from_string(buffer.getvalue())
-    for weight in model.graph.initializer:
-        values, name = numpy_helper.to_array(weight), weight.name
-        if values.size > 4096:
-            weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}_half"))
-            widen = onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
-            model.graph.node.insert(0, widen)
-    onnx.save(model, path)

@@ -1,6 +1,19 @@
 import pytest
 
-from fisherd.sources.upkeep import CatchUp
+from fisherd.domain import Frame
+from fisherd.sources.upkeep import CatchUp, FreezeWatch
+from tests.harness import faces
+
+
+def test_a_repeated_picture_is_frozen_but_noise_and_a_looping_clip_are_not():
+    def freezes(picture):
+        watch = FreezeWatch(7)
+        return any(watch.is_frozen(Frame(picture(i), 1, i / 10)) for i in range(150))
+
+    clip = list(faces.visit("Ann", 1))
+    assert freezes(lambda i: clip[9] + (i % 10 == 0))  # with its encoder's key frames
+    assert not freezes(lambda i: faces.scene(seed=i))
+    assert not freezes(lambda i: clip[i % len(clip)])
 
 
 def lags_and_skips(decode_seconds, stamp_step=0.1):

@@ -29,8 +29,8 @@ class Generic:
     # Far more than people minus one: strangers differ from members along the other axes.
     lda_size: int = 80
     # Measured: how many deviations a threshold needs, as a line in the normal curve's figure.
-    tail_offset: float = -3.6
-    tail_slope: float = 2.4
+    tail_offset: float = -5.2
+    tail_slope: float = 2.9
     alone: float = 0.06  # added for a household of one, who tells nothing about the camera
 
     @classmethod

@@ -3,9 +3,19 @@
 import zlib
 from collections import deque
 
-from fisherd.domain import Frame
+import cv2
+import numpy as np
+
+from fisherd.domain import Frame, Grey
 
 MOST_LAG_SECONDS = 1.0
+
+
+def _differ_visibly(one: Grey, other: Grey) -> bool:
+    """By more than two encodings of one picture do."""
+    return (
+        cv2.norm(one, other, cv2.NORM_INF) > 32 or cv2.norm(one, other, cv2.NORM_L1) > 2 * one.size
+    )
 
 
 class FreezeWatch:
@@ -14,14 +24,17 @@ class FreezeWatch:
     def __init__(self, limit: float) -> None:
         self._limit = limit
         self._seen: deque[int] = deque(maxlen=256)
-        self._changed_at = 0.0
+        self._changed_at, self._last = 0.0, np.zeros(0, np.uint8)
 
     def is_frozen(self, frame: Frame) -> bool:
         if not self._limit:
             return False
-        checksum = zlib.crc32(frame.image[:: max(1, len(frame.image) // 60)].tobytes())
+        rows = frame.image[:: max(1, len(frame.image) // 60)].copy()
+        checksum, last, self._last = zlib.crc32(rows.data), self._last, rows
         if checksum not in self._seen:
             self._seen.append(checksum)
+            self._changed_at = frame.seconds
+        elif last.shape != rows.shape or _differ_visibly(last, rows):  # a clip on a loop
             self._changed_at = frame.seconds
         return frame.seconds - self._changed_at > self._limit
 

@@ -57,8 +57,11 @@ class Detector:
         return self._confirm(image, [_pose(face) for face in known])
 
     def _confirm(self, image: Grey, poses: list[Pose]) -> list[Face]:
-        faces = []
+        faces: list[Face] = []
         for pose in poses:
+            # Two levels of the pyramid often find the same face.
+            if any(pose.is_near(_pose(found), tolerance=1.5) for found in faces):
+                continue
             face = self._check(image, pose)
             if face.confidence < WORTH_A_SECOND_LOOK:
                 continue

@@ -30,7 +30,13 @@ def _pixels(chip: Chip) -> Floats:
 
 def builtin(weights: Path = WEIGHTS) -> Describe:
     network = Network(weights / "features.onnx")
-    return lambda chip: _unit(network(chip.astype(np.float32)[None, None])[0])
+
+    def describe(chip: Chip) -> Floats:
+        # The errors on a chip and on its mirror image partly cancel.
+        one, other = network(np.array([[chip], [chip[:, ::-1]]], np.float32))
+        return _unit(one + other)
+
+    return describe
 
 
 def sface(path: Path) -> Describe:
