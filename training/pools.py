@@ -63,6 +63,7 @@ def _groups(folder: Path) -> Iterator[tuple[str, list[Entry], bool]]:
         yield f"East Asian {name}", own + [e for e in scut if e.path.name.startswith(prefix)], True
     yield "Black", [e for e in utk if e.path.name.split("_")[2] == "1"], True
     yield "Indian", [e for e in utk if e.path.name.split("_")[2] == "3"], True
+    yield "children", [e for e in utk if int(e.path.name.split("_")[0]) < 10], True
     yield "generated", tuning("generated"), True
 
 

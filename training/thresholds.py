@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fisherd.gallery.training import generic_statistics
+from fisherd.gallery.training import generic_statistics, likeness_of_people
 from fisherd.recognition.adapted import Generic
 from fisherd.recognition.fit import fit_model
 from fisherd.settings import ModelOptions
@@ -35,7 +35,8 @@ def rates(
                 [rng.permutation(np.flatnonzero(fit & (persons == m)))[:each] for m in members]
             )
             names = list(map(str, persons[enrolled]))
-            model, _ = fit_model(described[enrolled], names, ModelOptions(), generic)
+            likeness = likeness_of_people(names, [pool.views[i].chip for i in enrolled])
+            model, _ = fit_model(described[enrolled], names, ModelOptions(), generic, likeness)
             inside = np.isin(persons, members)
             if not pool.one_sitting:
                 for i in np.setdiff1d(np.flatnonzero(inside), enrolled):

@@ -91,6 +91,9 @@ def test_forget_leaves_no_byte_even_with_training_in_flight(make_daemon, running
     assert Image.open(snapshot).size == (92, 112)
     daemon.cli("forget", "Quentin", input="n\n", status=1)
     assert "Did you mean Quentin?" in daemon.cli("forget", "Quentn", "--yes", status=1).stderr
+    for wrong in ("quentin", "door"):
+        daemon.cli("forget", wrong, "--yes", status=1)
+    assert "Quentin at the door.pgm" in daemon.cli("history").stdout
     faces.enrol(daemon.people, {"Quentin": 35}, [8, 9])
     if not running:
         daemon.kill()
@@ -128,11 +131,16 @@ def test_corrections_change_recognition_and_history(make_daemon):
     (own,) = daemon.show(photo(wrong["name"], 7))
     assert own["name"] == wrong["name"]
     (newcomer,) = daemon.show(photo(40, 1))
+    daemon.cli("correct", newcomer["seq"], "Slip")
     assert "used" in daemon.cli("correct", newcomer["seq"], "Flo").stdout
+    assert list(daemon.people.glob("Slip/*")) == []
     assert daemon.name_of(photo(40, 2)) == "Flo"
     history = {v["seq"]: v["name"] for v in json_lines("history", "--config", daemon.config)}
     assert (history[wrong["seq"]], history[newcomer["seq"]]) == (None, "Flo")
-    assert "not in memory" in daemon.cli("correct", 9999, "Flo", status=1).stderr
+    assert "no longer in memory" in daemon.cli("correct", 9999, "Flo", status=1).stderr
+    assert f"not {wrong['name']}" in daemon.cli("people").stdout
+    daemon.cli("forget", wrong["name"], "--yes")
+    assert list(daemon.people.glob(".nobody/*")) == []
 
 
 @pytest.fixture

@@ -188,6 +188,8 @@ def history(
 
     settings = options.settings_from(config, people=people, state=state)
     span = (_moment(start, end=False) if start else 0.0, _moment(end, end=True) if end else 1e11)
+    if span[0] > span[1]:
+        raise ConfigError("--from is after --to")
     act_as_owner(settings.state)
     visits = [v for v in history.visits(journal_path(settings), *span) if _passes(v, wanted)]
     when = protocol.timestamp if as_json else local
@@ -213,7 +215,7 @@ def history(
     elif rows:
         table(header.split(), ([cell or "-" for cell in row] for row in rows))
     else:
-        say("Nobody was seen in that time.", err=True)
+        say("No sighting fits that time and those filters.", err=True)
 
 
 @click.group()

@@ -40,7 +40,10 @@ def describe(message: Message) -> str:
         case Gap():
             return f"{message.endpoint}: events after {message.after} are lost: {message.cause}"
         case Silence():
-            return f"{message.endpoint} is silent. Is the daemon running? Still listening."
+            return (
+                f"{message.endpoint} is silent. Is the daemon running, and is any key right? "
+                "Still listening."
+            )
         case protocol.Identity():
             where = message.file or f"track {message.track}"
             text = (

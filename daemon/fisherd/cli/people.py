@@ -66,6 +66,8 @@ def print_roster(everyone: Sequence["Person"], *, last_seen: bool = False) -> No
     for person in everyone:
         for path, why in person.skipped.items():
             say(f"skipped {path}: {why}", colour="yellow")
+        for path in person.counter_examples:
+            say(f"counter-example {path}: not {person.name}")
 
 
 def _print_lines(lines: list[dict[str, Any]]) -> None:
@@ -93,6 +95,8 @@ def enroll(
     from fisherd.cli import gathering
 
     settings, name = options.settings_from(config, **flags), names.checked(name)
+    if Path(name).is_file():
+        raise ConfigError(f"{name} is a file; the person's name comes first")
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
     photos, lines = gathering.from_paths(paths)

@@ -7,6 +7,7 @@ import click
 
 from fisherd.cli import options
 from fisherd.cli.output import progress_bar, say
+from fisherd.cli.people import ask_daemon
 
 
 @click.command()
@@ -32,7 +33,10 @@ def link(config: Path | None, **flags: Any) -> None:
         raise click.ClickException("the page is switched off by `web.enabled`")
     state.act_as_owner(settings.state)
     state.prepare(settings.state)
-    say(state.web_link(settings.state, settings.http))
+    running, address = ask_daemon(settings, "address")
+    if not running:
+        say("The daemon is not running on this state; the link will work once it is.", err=True)
+    say(state.web_link(settings.state, address if running else settings.http))
 
 
 @click.group()

@@ -34,6 +34,8 @@ def train(
     if origin.skipped and not model.names:
         print_roster(everyone)
         raise click.ClickException("no photo is usable, so no model was written")
+    if not model.names and output.exists():
+        raise click.ClickException(f"{people} holds nobody, so {output} was left as it is")
     model_file.save(stored, output)
     thresholds = dict(zip(model.names, model.thresholds.round(4).tolist(), strict=True))
     if as_json:

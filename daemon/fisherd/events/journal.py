@@ -143,6 +143,10 @@ class Journal:
         query = f"SELECT seq, body FROM events WHERE {found} OR {found}"
         return self._db.execute(query, needles).fetchall()
 
+    def has_named(self, name: str) -> bool:
+        events = (protocol.decode(body) for _, body in self._mentions(name))
+        return any(getattr(event, "name", None) == name for event in events)
+
     def rename(self, name: str, new_name: str | None) -> int:
         """Returns how many events changed. With no new name, no byte of the old one stays."""
         changes = []

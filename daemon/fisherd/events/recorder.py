@@ -141,6 +141,11 @@ class Recorder:
         through = rows[-1][0] if len(rows) == request.limit else self.seq
         return ReplayReply(self.epoch, through, [msgspec.Raw(body) for _, body in rows])
 
+    def has_named(self, name: str) -> bool:
+        with suppress(sqlite3.Error):
+            return self._journal.has_named(name) if self._journal else True
+        return True  # it cannot be ruled out
+
     def rename(self, name: str, new_name: str | None) -> int:
         if new_name is None:
             self.forgotten.add(name)

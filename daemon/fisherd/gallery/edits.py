@@ -81,12 +81,12 @@ def remove_person(folder: Path, name: str) -> int:
     return photos
 
 
-def find_photo(folder: Path, path: str) -> Path:
-    """Only a path that the scan itself gave is ever opened."""
-    for photo in people.scan(folder):
-        if printable(photo.path) == path:
-            return folder / photo.path
-    raise PeopleError("there is no such photo")
+def remove_photos(folder: Path, paths: Sequence[str]) -> int:
+    """Only a path that the scan itself gives is ever touched."""
+    found = [photo for photo in people.scan(folder) if printable(photo.path) in paths]
+    for photo in found:
+        (folder / photo.path).unlink()
+    return len(found)
 
 
 def rename_person(folder: Path, name: str, new_name: str) -> None:

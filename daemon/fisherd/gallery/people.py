@@ -26,7 +26,7 @@ def person_of(top: str, *, is_folder: bool) -> str:
     if is_folder:
         return names.normal(top)
     stem = os.path.splitext(top)[0]
-    return names.normal(re.sub(r"(?<=.)_[0-9]+$", "", stem))
+    return names.normal(re.sub(r"(?<=.)(_[0-9]+| \([0-9]+\))$", "", stem))
 
 
 def files_under(folder: str | Path, depth: int = 32) -> Iterator[tuple[str, os.stat_result]]:

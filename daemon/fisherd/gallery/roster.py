@@ -21,6 +21,7 @@ class Person:
     name: str
     photos: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
+    counter_examples: list[str] = field(default_factory=list)  # those nearest to this person
     advice: list[str] = field(default_factory=list)
     last_seen: str | None = None
 
@@ -52,7 +53,15 @@ def roster(stored: StoredModel) -> list[Person]:
     for path, why in stored.origin.skipped.items():
         everyone[_owner(path)].skipped[path] = why
     everyone.pop(NOBODY, None)
-    close = _close_pairs(stored.model)
+    model = stored.model
+    for photo in np.flatnonzero(model.labels >= len(model.names)):
+        own = model.labels < len(model.names)
+        scores = knn.scores(
+            model.points[photo][None], model.points[own], cosine=model.projection.cosine
+        )
+        nearest = model.names[model.labels[scores.argmax()]]
+        everyone[nearest].counter_examples.append(stored.origin.photos[photo])
+    close = _close_pairs(model)
     for name, person in everyone.items():
         person.name = name
         if not person.photos:
@@ -60,5 +69,8 @@ def roster(stored: StoredModel) -> list[Person]:
         elif len(person.photos) < ENOUGH_PHOTOS:
             person.advice.append("Add photos: five from different days work well.")
         if name in close:
-            person.advice.append(f"{name} and {close[name]} are close: add photos of both.")
+            person.advice.append(
+                f"{name} and {close[name]} are close: add photos of both, or merge them if "
+                "they are one."
+            )
     return sorted(everyone.values(), key=lambda person: natural_order(person.name))

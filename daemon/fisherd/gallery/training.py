@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.gallery import people
 from fisherd.gallery.examine import Examined, Progress, build_id, examine_all
 from fisherd.gallery.model_file import Origin, StoredModel
@@ -18,6 +18,7 @@ from fisherd.gallery.screening import screen
 from fisherd.names import natural_order
 from fisherd.pipeline.chain import Observer
 from fisherd.recognition.adapted import Generic
+from fisherd.recognition.calibration import likeness_of
 from fisherd.recognition.fit import fit_model
 from fisherd.settings import ModelOptions
 from fisherd.storage import printable
@@ -43,6 +44,14 @@ def fingerprint(photos: Sequence[Photo], options: ModelOptions) -> str:
     ).hexdigest()
 
 
+def likeness_of_people(persons: Sequence[str | None], chips: Floats) -> Floats:
+    """Always by the `builtin` features, since only they come with kinds of face."""
+    describe = features.describer("builtin", ())
+    one_each = {person: chip for person, chip in zip(persons, chips, strict=True) if person}
+    described = np.array([describe(chip) for chip in one_each.values()])
+    return likeness_of(described, generic_statistics("builtin"))
+
+
 def model_from(
     photos: Sequence[Photo],
     examined: Sequence[Examined],
@@ -60,7 +69,9 @@ def model_from(
     described = np.array([r["features"] for r in records], "f4").reshape(-1, features.SIZES[kind])
     chips = np.array([r["chip"] for r in records], "u1").reshape(-1, CHIP_HEIGHT, CHIP_WIDTH)
     generic = None if options.textbook else generic_statistics(kind)
-    model, notes = fit_model(described, [photo.person for photo, _ in used], options, generic)
+    persons = [photo.person for photo, _ in used]
+    likeness = likeness_of_people(persons, chips) if generic and used else 0.0
+    model, notes = fit_model(described, persons, options, generic, likeness)
     origin = Origin(
         fingerprint(photos, options),
         build_id(),

@@ -32,12 +32,13 @@ class Generic:
     tail_offset: float = -5.2
     tail_slope: float = 2.9
     alone: float = 0.06  # added for a household of one, who tells nothing about the camera
+    most_likeness: float = 0.47  # a kind of face that is more alike than this adds the excess
 
     @classmethod
     def plain(cls, size: int) -> "Generic":
         """For unit-length features of which nothing more is known."""
         even = np.eye(size) / size
-        return cls(np.zeros((1, size)), even, 0.35 * even, 0.65 * even, size, -1.7, 1.9, 0.14)
+        return cls(np.zeros((1, size)), even, 0.35 * even, 0.65 * even, size, -1.7, 1.9, 0.14, 0.3)
 
     def kind_of(self, centres: Floats) -> Labels:
         nearness = centres @ self.kinds.T - (self.kinds**2).sum(axis=1) / 2

@@ -35,10 +35,21 @@ def _held_out(photos: Floats) -> Floats:
     return _nearest_mean(cosines, min(NEAREST_PHOTOS, len(photos) - 1))
 
 
+def likeness_of(described: Floats, generic: Generic) -> Floats:
+    """The mean cosine between two people of each face's kind. It is highest for infants."""
+    likeness: Floats = (generic.kinds**2).sum(axis=1)[generic.kind_of(described)]
+    return likeness
+
+
 def calibrate(
-    features: Floats, labels: Labels, projection: Projection, generic: Generic, stranger_rate: float
+    features: Floats,
+    labels: Labels,
+    projection: Projection,
+    generic: Generic,
+    stranger_rate: float,
+    likeness: Floats | float,
 ) -> Floats:
-    """(people,) thresholds. `labels` must be sorted."""
+    """(people,) thresholds. `labels` must be sorted. `likeness` is from `likeness_of`."""
     centres = class_means(features, labels)
     people, kinds, shift = len(centres), generic.kind_of(centres), common_shift(centres, generic)
     variances, axes = eigenpairs(generic.spread)
@@ -62,6 +73,7 @@ def calibrate(
     deviations = generic.tail_offset + generic.tail_slope * normal
     deviations += min(MOST_ALIKE, ALIKE_GAIN * alike.sum() / (pairs + ALIKE_PAIRS))
     thresholds = mean + deviation * max(deviations, normal) + generic.alone * (people == 1)
+    thresholds += np.maximum(likeness - generic.most_likeness, 0)
     if held_out := [_held_out(own) for own in photos[:WITNESSES] if len(own) > 1]:
         room = np.quantile(np.concatenate(held_out), 0.1) - COMFORT - thresholds
         thresholds += (COMFORT_SHARE * room).clip(0, MOST_COMFORT)

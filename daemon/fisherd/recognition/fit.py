@@ -20,6 +20,7 @@ def fit_model(
     persons: Sequence[str | None],
     options: ModelOptions,
     generic: adapted.Generic | None,
+    likeness: Floats | float = 0.0,
 ) -> tuple[Model, list[str]]:
     """The model, and notes for the user. Each person's rows are together; counter-examples last."""
     names = tuple(dict.fromkeys(person for person in persons if person))
@@ -47,7 +48,7 @@ def fit_model(
     else:
         projection, band, lead = adapted.fit_projection(own, labels, generic), BAND, LEAD
         if threshold is None:
-            threshold = calibrate(own, labels, projection, generic, options.stranger_rate)
+            threshold = calibrate(own, labels, projection, generic, options.stranger_rate, likeness)
     nobodies = len(names) + np.arange(len(persons) - len(labels), dtype=np.int32)
     thresholds = np.broadcast_to(threshold, len(names)).astype(float)
     points, labels = projection(features), np.concatenate([labels, nobodies])

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 SOCKET = "control.sock"
 MAX_BYTES = 500_000_000
-OPERATIONS = ("enrol", "capture", "correct", "forget", "rename", "people")
+OPERATIONS = ("enrol", "capture", "correct", "forget", "rename", "people", "address")
 
 
 @contextmanager

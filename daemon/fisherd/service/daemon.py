@@ -54,7 +54,7 @@ class Daemon:
         self.household = Household(
             self.keeper,
             self.recent,
-            lambda name, new: self.publisher.call(partial(self.recorder.rename, name, new)),
+            lambda work: self.publisher.call(partial(work, self.recorder)),
             self._publish,
         )
         self.units: dict[str, Unit] = {}
@@ -153,7 +153,11 @@ class Daemon:
 
     def model_refused(self, cause: str) -> None:
         serving = self.keeper.stored
-        log.error("%s", f"No new model: {cause}" + " The last one goes on serving." * bool(serving))
+        log.error(
+            "%s",
+            f"No new model: {cause.rstrip('.')}."
+            + " The last one goes on serving." * bool(serving),
+        )
         self.metrics.refusals.inc()
         model, people = serving.id if serving else None, len(self._enrolled)
         self._publish(protocol.Model(state="refused", model=model, people=people, cause=cause))

@@ -9,7 +9,7 @@ from fisherd import names, protocol
 from fisherd.domain import Frame
 from fisherd.errors import FisherdError, MediaError, PeopleError
 from fisherd.events import history
-from fisherd.events.recorder import journal_path
+from fisherd.events.recorder import Recorder, journal_path
 from fisherd.gallery import edits, people
 from fisherd.gallery.edits import Line
 from fisherd.gallery.keeper import Keeper
@@ -43,7 +43,7 @@ def camera_photos(camera: Camera, seconds: float) -> list[tuple[str, bytes]]:
 class Household:
     keeper: Keeper
     recent: Recent
-    rename_in_journal: Callable[[str, str | None], int]
+    with_journal: Callable[[Callable[[Recorder], int]], int]  # runs it on the journal's thread
     publish: Callable[[protocol.Event], None]
     cameras: dict[str, Callable[[], Camera]] = field(default_factory=dict)
 
@@ -72,10 +72,15 @@ class Household:
         sighting = self.recent.find(seq)
         if sighting is None:
             raise FisherdError(
-                f"the face of event {seq} is not in memory; faces are kept only briefly"
+                f"event {seq} is no identity event, or its face is no longer in memory"
             )
         name = None if name is None else names.checked(name)
-        (line,) = self.enrol(name, [(f"event {seq}", sighting.jpeg())])
+        self._must_own_the_model()
+        with self.keeper.paused():
+            if sighting.stored_as:  # a second correction takes the first back
+                edits.remove_photos(self.keeper.settings.people, [sighting.stored_as])
+            (line,) = self.enrol(name, [(f"event {seq}", sighting.jpeg())])
+            sighting.stored_as = line.stored_as
         event, sighting.corrected_to = sighting.event, name or ""
         self.publish(
             protocol.Corrected(source=event.source, corrects=seq, track=event.track, name=name)
@@ -84,28 +89,37 @@ class Household:
 
     def forget(self, name: str) -> tuple[int, int]:
         """Returns how many photos and events were erased."""
-        name, settings = names.normal(name), self.keeper.settings
-        stored, photos = self.keeper.stored, 0
-        if stored and name in stored.model.names:
-            self._must_own_the_model()
-        with self.keeper.paused():
-            known = (
-                {photo.person or "" for photo in people.scan(settings.people)}
-                if not settings.model
-                else set()
+        name, keeper, photos = names.normal(name), self.keeper, 0
+        folder = None if keeper.settings.model else keeper.settings.people
+        with keeper.paused():
+            enrolled = (
+                {person.name: person for person in roster(keeper.stored)} if keeper.stored else {}
             )
+            known = enrolled.keys() | {
+                p.person for p in (people.scan(folder) if folder else ()) if p.person
+            }
+            if name in enrolled:
+                self._must_own_the_model()
+            if name not in known and not self.with_journal(lambda journal: journal.has_named(name)):
+                spellings = {other.casefold(): other for other in known}
+                close = difflib.get_close_matches(name.casefold(), spellings, 1)
+                hint = f" Did you mean {spellings[close[0]]}?" if close else ""
+                raise PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
             try:
-                if not settings.model:
-                    photos = edits.remove_person(settings.people, name)
-                    self.keeper.refresh(after_removal=True)
+                if folder:
+                    # Their counter-examples serve no one now, and one may be of them after all.
+                    edits.remove_photos(
+                        folder, enrolled[name].counter_examples if name in enrolled else []
+                    )
+                    photos = edits.remove_person(folder, name)
+                    keeper.refresh(after_removal=True)
             finally:
-                events = self.rename_in_journal(name, None)
-        if not (photos or events or (stored and name in stored.model.names)):
-            close = difflib.get_close_matches(name, known, 1)
-            hint = f" Did you mean {close[0]}?" if close else ""
-            raise PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
-        self.recent.clear()
+                self.recent.clear()
+                events = self.with_journal(lambda journal: journal.rename(name, None))
         return photos, events
+
+    def address(self) -> str:
+        return self.keeper.settings.http
 
     def rename(self, name: str, new_name: str) -> None:
         self._must_own_the_model()
@@ -113,7 +127,7 @@ class Household:
         with self.keeper.paused():
             edits.rename_person(self.keeper.settings.people, name, new_name)
             self.keeper.refresh()
-            self.rename_in_journal(name, new_name)
+            self.with_journal(lambda journal: journal.rename(name, new_name))
         for sighting in self.recent.newest_first():
             if sighting.closest == name:
                 sighting.closest, sighting.nearest = new_name, None
@@ -122,7 +136,8 @@ class Household:
     def remove_photo(self, path: str) -> None:
         self._must_own_the_model()
         with self.keeper.paused():
-            edits.find_photo(self.keeper.settings.people, path).unlink()
+            if not edits.remove_photos(self.keeper.settings.people, [path]):
+                raise PeopleError("there is no such photo")
             self.keeper.refresh(after_removal=True)
 
     def people(self, *, fresh: bool = True) -> list[Person]:

@@ -46,11 +46,11 @@ def offline_household(settings: Settings) -> Iterator[Household]:
         if folder != printable(str(settings.people.resolve())):
             raise ConfigError(f"this state's model came from {folder}; give that with --people")
     with closing(Recorder(settings)) as recorder:
-
-        def rename(name: str, new_name: str | None) -> int:
-            changed = recorder.rename(name, new_name)
-            if settings.mqtt and keeper.stored:
-                _withdraw_from_broker(settings, settings.mqtt, keeper.stored.model.names)
-            return changed
-
-        yield Household(keeper, Recent(settings), rename, publish=lambda event: None)
+        recent, before = Recent(settings), keeper.stored.model.names if keeper.stored else ()
+        yield Household(keeper, recent, lambda work: work(recorder), publish=lambda event: None)
+        if (
+            settings.mqtt
+            and keeper.stored
+            and (recorder.forgotten or set(before) - set(keeper.stored.model.names))
+        ):
+            _withdraw_from_broker(settings, settings.mqtt, keeper.stored.model.names)

@@ -29,6 +29,7 @@ class Remembered:
     nearest: str | None  # that person's photo that is most like it
     at: float
     corrected_to: str | None = None  # "" for nobody
+    stored_as: str | None = None  # the photo that the correction made
 
     def jpeg(self) -> bytes:
         return pictures.to_jpeg(Image.fromarray(self.crop), CROP_SIDE, quality=95)

@@ -39,7 +39,10 @@ def open_source(source: SourceSettings, address: str) -> av.container.InputConta
     if source.kind == "video":
         if not os.path.isfile(address):
             raise MediaError("no such video file")
-        return av.open(address, container_options=FILE_OPTIONS, metadata_errors="replace")
+        try:
+            return av.open(address, container_options=FILE_OPTIONS, metadata_errors="replace")
+        except ValueError:
+            raise MediaError("not a video; for photos, give their folder") from None
     if source.kind == "camera":
         # The driver gives the nearest size that it has.
         return av.open(address, format="v4l2", container_options={"video_size": "640x480"})

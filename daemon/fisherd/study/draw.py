@@ -1,5 +1,6 @@
 """`identify --draw`: pictures with their boxes, names, and the nearest enrolled photo."""
 
+import os
 import shutil
 import subprocess
 import threading
@@ -49,6 +50,11 @@ def _write(
         x += width + 6
 
 
+def _stem(path: str) -> str:
+    """With its folder, since people's photos so often share their numbers."""
+    return "-".join(Path(os.path.abspath(path)).parts[1:][-2:]).removesuffix(".jpg")
+
+
 class Artist:
     def __init__(self, stored: StoredModel, folder: Path) -> None:
         self._stored, self._folder, self._lock = stored, folder, threading.Lock()
@@ -56,11 +62,11 @@ class Artist:
 
     def photo(self, path: str, file: BinaryIO, sightings: Sequence[Sighting]) -> None:
         with suppress(UnknownFormatError):  # a video with nobody in it
-            self._save(Path(path).stem, pictures.decode_colour(file), sightings)
+            self._save(_stem(path), pictures.decode_colour(file), sightings)
 
     def video_frame(self, path: str, sighting: Sighting) -> None:
         picture = Image.fromarray(sighting.frame.image).convert("RGB")
-        self._save(f"{Path(path).stem}-{sighting.frame.seconds:.1f}s", picture, [sighting])
+        self._save(f"{_stem(path)}-{sighting.frame.seconds:.1f}s", picture, [sighting])
 
     def _save(self, stem: str, picture: Image.Image, sightings: Sequence[Sighting]) -> None:
         scale = max(1.0, LEAST_SIDE / max(picture.size))
@@ -94,4 +100,4 @@ class Artist:
                 canvas.paste(nearest, (left + 96, top + 24))
                 _write(draw, (left, top + 138), ["nearest:", match.closest], "#222", 13)
         with self._lock:
-            canvas.save(unused_path(self._folder / f"{stem[:100]}.jpg"), quality=90)
+            canvas.save(unused_path(self._folder / f"{stem[-60:]}.jpg"), quality=90)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy.ndimage
 import scipy.sparse.csgraph
 import scipy.stats
 
@@ -23,7 +24,7 @@ from fisherd.settings import Settings
 from fisherd.storage import printable
 
 FOLDS = 5
-SAME_PICTURE = 0.97  # correlation of two chips: a resized copy, or the next frame of a video
+SAME_PICTURE = 0.96  # correlation of two chips: a resized copy, or the next frame of a video
 
 
 @dataclass
@@ -94,6 +95,7 @@ def near_duplicate_groups(examined: Sequence[Examined]) -> Floats:
         return np.arange(len(examined))
     chips = np.concatenate([each.faces["chip"] for each in examined]).astype(np.float32)
     small = chips.reshape(len(chips), -1, 2, CHIP_WIDTH // 2, 2).mean(axis=(2, 4))
+    small = scipy.ndimage.gaussian_filter(small, (0, 0.7, 0.7))  # alignment is never exact
     # Without its broad shading, which every face under one light shares.
     detail = unit_rows(np.diff(small, axis=1).reshape(len(chips), -1))
     pairs = [
@@ -236,6 +238,8 @@ def evaluate(
     if strangers:
         model = model_without(np.zeros(len(photos), bool))
         others = [photo._replace(person=None) for photo in people.scan(strangers)]
+        if not others:
+            raise FisherdError(f"{strangers} holds no photos")
         for photo, each in zip(
             others, examine_all(strangers, others, observer, None, progress), strict=True
         ):

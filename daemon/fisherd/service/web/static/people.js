@@ -44,10 +44,10 @@ function takeDrops(element, nameOf) {
 function photo(path, why) {
   const remove = async () => await ask("Delete this photo?", "Delete") &&
     change("Deleting…", () => request("api/remove-photo", { path }), "The photo is deleted.");
-  return figure(photoAddress(path), why && `skipped: ${why}`, editable && button("×", remove, { ariaLabel: "Delete this photo" }));
+  return figure(photoAddress(path), why, editable && button("×", remove, { ariaLabel: "Delete this photo" }));
 }
 
-function card({ name, photos, skipped, advice, last_seen: seen }) {
+function card({ name, photos, skipped, counter_examples: others, advice, last_seen: seen }) {
   const rename = async () => {
     const typed = await ask(`A new name for ${name}`, "Rename", name);
     if (typed && typed !== name) change("Renaming…", () => request("api/rename", { name, new_name: typed }), "Renamed.");
@@ -57,7 +57,8 @@ function card({ name, photos, skipped, advice, last_seen: seen }) {
   const unused = Object.entries(skipped);
   const details = make("details", { open: opened.has(name), ontoggle: () => opened[details.open ? "add" : "delete"](name) },
     make("summary", {}, `${photos.length} ${photos.length === 1 ? "photo" : "photos"} in use${unused.length ? `, ${unused.length} skipped` : ""}`),
-    make("div", { className: "photos" }, ...photos.map((path) => photo(path)), ...unused.map(([path, why]) => photo(path, why))));
+    make("div", { className: "photos" }, ...photos.map((path) => photo(path)), ...unused.map(([path, why]) => photo(path, `skipped: ${why}`)),
+      ...others.map((path) => photo(path, `not ${name}`))));
   const element = make("article", { className: "card" },
     make("div", { className: "title" }, make("h3", {}, name),
       make("span", { className: "quiet" }, seen ? `last seen ${new Date(seen).toLocaleString()}` : "not seen lately")),

@@ -28,8 +28,8 @@ function card({ event, nearest, closest, corrected_to: corrected }, editable) {
     make("p", { className: "quiet" }, `${event.source}, ${when}`, closest && score),
     make("div", { className: "photos" }, figure(`api/face/${event.seq}`, "seen"),
       nearest && figure(photoAddress(nearest), `nearest: ${closest}`)),
-    corrected !== null ? make("p", {}, `Corrected: ${corrected || "nobody enrolled"}`)
-      : editable && corrections(event, event.verdict !== "stranger" && closest));
+    corrected !== null && make("p", {}, `Corrected: ${corrected || "nobody enrolled"}`),
+    editable && corrections(event, event.verdict !== "stranger" && closest));
 }
 
 export function showSightings(sightings, editable) {
