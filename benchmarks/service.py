@@ -33,7 +33,7 @@ def timed(work):
 
 
 def median_ms(work, count=5):
-    return f"{1000 * statistics.median(timed(work) for _ in range(count)):.1f} ms"
+    return f"{1000 * statistics.median(timed(work) for _ in range(count)):.3g} ms"
 
 
 def busy_share(daemon, seconds):

@@ -1,12 +1,16 @@
 """The work of `fisherd identify`: files on every core, results in order."""
 
+import multiprocessing
 import os
+import signal
 import sys
+import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import count
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
+from itertools import count, repeat
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from fisherd import pictures, protocol
@@ -56,18 +60,41 @@ class Identifier:
         return [*events, File(source=SOURCE, file=name, faces=faces, error=error)]
 
 
-def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator[Events]:
-    workers = len(os.sched_getaffinity(0))
-    pool, pending = ThreadPoolExecutor(workers), deque[Future[list[Events]]]()
-    size = max(1, min(16, len(files) // (8 * workers)))
+_identifier: Identifier  # a worker's own, inherited as it forks
+
+
+def _become_worker(identifier: Identifier) -> None:
+    global _identifier
+    _identifier = identifier
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_exit_after, args=[parent], daemon=True).start()
+
+
+def _exit_after(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
+
+
+def _identify(path: str, zero: float) -> Events:
+    return _identifier(path, zero)
+
+
+@contextmanager
+def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator[Iterator[Events]]:
+    """In processes, since a third of a photo's time is Python's own and threads would queue."""
+    workers = min(len(os.sched_getaffinity(0)), len(files))
+    if workers < 2:
+        yield (identifier(path, zero) for path in files)
+        return
+    fork = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, fork, _become_worker, (identifier,))
     try:
-        for start in range(0, len(files), size):
-            chunk = files[start : start + size]
-            pending.append(pool.submit(lambda paths: [identifier(p, zero) for p in paths], chunk))
-            if len(pending) > 4 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
+        yield pool.map(
+            _identify, files, repeat(zero), chunksize=min(32, 1 + len(files) // (8 * workers))
+        )
+    except BrokenProcessPool:
+        raise FisherdError("a worker died, most likely for lack of memory") from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -87,8 +114,11 @@ def identify_paths(
 ) -> None:
     identifier, files = Identifier(settings, draw), list(expand(paths))
     zero, epoch, numbers, readable = time.time(), new_epoch(), count(1), 0
-    with progress_bar("Identifying", wanted=not sys.stdout.isatty()) as progress:
-        for done, events in enumerate(_in_order(identifier, files, zero), 1):
+    with (
+        _in_order(identifier, files, zero) as results,
+        progress_bar("Identifying", wanted=not sys.stdout.isatty()) as progress,
+    ):
+        for done, events in enumerate(results, 1):
             now = protocol.timestamp(time.time())
             for event in events:
                 event.node, event.epoch, event.seq, event.time = (

@@ -63,7 +63,7 @@ class VideoPipeline:
         frame, now = rotated(frame, self.source.rotate), frame.seconds
         moved = self._motion.changed(frame.image, self.source.ignore)
         self._search_owed |= moved
-        if moved or self._needs_a_look(now):
+        if (moved and not self._all_settled()) or self._needs_a_look(now):
             frame = full_range(frame)
             self._locate(frame, recogniser)
             for track in [t for t in self._tracks if t.visible and not t.silent]:
@@ -96,6 +96,10 @@ class VideoPipeline:
         """The video ended or the camera went away."""
         self._motion, self._searched_at = Motion(), float("-inf")
         return [happening for track in list(self._tracks) for happening in self._end(track)]
+
+    def _all_settled(self) -> bool:
+        """Then the regular search keeps up with everyone, and the frames between need no work."""
+        return bool(self._tracks) and all(track.is_settled for track in self._tracks)
 
     def _needs_a_look(self, now: float) -> bool:
         every = SEARCH_EVERY if self._search_owed else LOOK_ANYWAY_EVERY

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -57,7 +56,7 @@ def _stem(path: str) -> str:
 
 class Artist:
     def __init__(self, stored: StoredModel, folder: Path) -> None:
-        self._stored, self._folder, self._lock = stored, folder, threading.Lock()
+        self._stored, self._folder = stored, folder
         folder.mkdir(parents=True, exist_ok=True)
 
     def photo(self, path: str, file: BinaryIO, sightings: Sequence[Sighting]) -> None:
@@ -99,5 +98,8 @@ class Artist:
                 nearest = ImageOps.scale(Image.fromarray(self._stored.chips[match.photo]), 2)
                 canvas.paste(nearest, (left + 96, top + 24))
                 _write(draw, (left, top + 138), ["nearest:", match.closest], "#222", 13)
-        with self._lock:
-            canvas.save(unused_path(self._folder / f"{stem[-60:]}.jpg"), quality=90)
+        while True:  # another worker may take the same name first
+            path = unused_path(self._folder / f"{stem[-60:]}.jpg")
+            with suppress(FileExistsError), path.open("xb") as file:
+                canvas.save(file, "JPEG", quality=90)
+                return

@@ -54,6 +54,12 @@ class Track:
         """Among thousands of frames, some chair or shirt will look a little like a face."""
         return self.hits > 1 and self.surest >= SURELY_A_FACE
 
+    @property
+    def is_settled(self) -> bool:
+        """It has its verdict, is in no doubt, and moves slowly."""
+        doubt = self.in_doubt or self.evidence.odd_ones or not self.evidence.announced
+        return self.visible and not doubt and abs(self.velocity) < self.face.box.size / 2
+
     def is_gone(self, now: float) -> bool:
         return not self.visible and now - self.last_seen > LONGEST_GAP
 
