@@ -85,7 +85,7 @@ class SourceSettings:
     min_face: ZeroOrMore = 0
     rotate: Literal[0, 90, 180, 270] = 0
     max_fps: Positive = 10
-    frozen_after: ZeroOrMore = 7
+    frozen_after: ZeroOrMore = 6
     burst: Annotated[float, Meta(ge=0, le=60)] = 0
     finished: Literal["keep", "move", "delete"] = "keep"
     move_to: Path | None = None

@@ -108,7 +108,9 @@ def test_an_rtsp_camera_that_misbehaves_in_every_way(make_daemon, clips, tmp_pat
 
         server.feed(clips["frozen"])
         goes_down(track)
-        assert goes_down(comes_back("Cy")) == "the picture is frozen"
+        track = comes_back("Cy")
+        time.sleep(3)  # on its first time round, each key frame of the clip is new
+        assert goes_down(track) == "the picture is frozen"
         server.feed(clips["h264"])
         comes_back("Ann")
 

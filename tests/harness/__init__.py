@@ -5,6 +5,7 @@ import shutil
 import socket
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -31,9 +32,13 @@ def shared(path):
     return SHARED / path
 
 
+# Below the range that the kernel hands out, and apart for each test process.
+_FIRST_PORT = 12_000 + os.getpid() % 40 * 500
+_ports = cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    return next(port for port in _ports if not is_listening(port))
 
 
 def is_listening(port):
