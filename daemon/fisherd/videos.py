@@ -1,7 +1,7 @@
 """The one decoder of video: files, streams and cameras."""
 
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import av.container
@@ -17,6 +17,8 @@ FILE_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe",
     "protocol_whitelist": "file",
 }
+# Cameras write titles that are not UTF-8. Python 3.11's last PyAV must be told to put up with it.
+LAX: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12", "gray")
 
 
@@ -85,7 +87,7 @@ def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) 
     """The frames worth analysing. A file that is cut short raises once they run out."""
     file.seek(0)
     try:
-        container = av.open(file, "r", container_options=FILE_OPTIONS, metadata_errors="replace")
+        container = av.open(file, "r", container_options=FILE_OPTIONS, **LAX)
     except (av.FFmpegError, OSError):
         raise UnknownFormatError("not a picture or video in a known format, or cut short") from None
     with container:
