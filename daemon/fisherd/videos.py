@@ -58,8 +58,9 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
         raise MediaError("its video codec is not supported")
     stream.codec_context.thread_count = 1
     stream.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise TooLargeError(f"too large: its frames are {stream.width}x{stream.height}")
+    width, height = stream.codec_context.width, stream.codec_context.height
+    if width * height > MAX_FRAME_PIXELS:
+        raise TooLargeError(f"too large: its frames are {width}x{height}")
     return stream
 
 

@@ -40,7 +40,7 @@ def open_source(source: SourceSettings, address: str) -> av.container.InputConta
         if not os.path.isfile(address):
             raise MediaError("no such video file")
         try:
-            return av.open(address, container_options=FILE_OPTIONS, **LAX)
+            return av.open(address, "r", container_options=FILE_OPTIONS, **LAX)
         except ValueError:
             raise MediaError("not a video; for photos, give their folder") from None
     if source.kind == "camera":
@@ -52,7 +52,7 @@ def open_source(source: SourceSettings, address: str) -> av.container.InputConta
     else:  # MJPEG has no timestamps of its own
         options |= {"use_wallclock_as_timestamps": "1"}
     timeout = (OPEN_SECONDS, READ_SECONDS)
-    return av.open(address, container_options=options, timeout=timeout, **LAX)
+    return av.open(address, "r", container_options=options, timeout=timeout, **LAX)
 
 
 def cause_of(error: Exception) -> str:
