@@ -17,8 +17,6 @@ FILE_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe",
     "protocol_whitelist": "file",
 }
-# Cameras write titles that are not UTF-8. Python 3.11's last PyAV must be told to put up with it.
-LAX: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12", "gray")
 
 
@@ -35,6 +33,16 @@ class RateCap:
         on_schedule = seconds - self._due < self._interval
         self._due = (self._due if on_schedule else seconds) + self._interval
         return True
+
+
+def open_input(
+    place: str | BinaryIO, options: dict[str, str], **more: Any
+) -> av.container.InputContainer:
+    # Cameras write titles that are not UTF-8. Python 3.11's last PyAV must be told to bear it.
+    if av.__version__.startswith("18."):
+        more["metadata_errors"] = "replace"
+    container: av.container.InputContainer = av.open(place, "r", container_options=options, **more)
+    return container
 
 
 def to_frame(decoded: av.VideoFrame, seconds: float) -> Frame:
@@ -88,7 +96,7 @@ def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) 
     """The frames worth analysing. A file that is cut short raises once they run out."""
     file.seek(0)
     try:
-        container = av.open(file, "r", container_options=FILE_OPTIONS, **LAX)
+        container = open_input(file, FILE_OPTIONS)
     except (av.FFmpegError, OSError):
         raise UnknownFormatError("not a picture or video in a known format, or cut short") from None
     with container:

@@ -9,7 +9,7 @@ import av.container
 from fisherd.credentials import password_of
 from fisherd.errors import ConfigError, MediaError
 from fisherd.settings import SourceSettings
-from fisherd.videos import FILE_OPTIONS, LAX
+from fisherd.videos import FILE_OPTIONS, open_input
 
 OPEN_SECONDS, READ_SECONDS = 6.0, 5.0
 NO_FRAMES = "timed out: it sends no frames"
@@ -40,19 +40,19 @@ def open_source(source: SourceSettings, address: str) -> av.container.InputConta
         if not os.path.isfile(address):
             raise MediaError("no such video file")
         try:
-            return av.open(address, "r", container_options=FILE_OPTIONS, **LAX)
+            return open_input(address, FILE_OPTIONS)
         except ValueError:
             raise MediaError("not a video; for photos, give their folder") from None
     if source.kind == "camera":
         # The driver gives the nearest size that it has.
-        return av.open(address, format="v4l2", container_options={"video_size": "640x480"})
+        return open_input(address, {"video_size": "640x480"}, format="v4l2")
     options = {"analyzeduration": "500000", "fpsprobesize": "0", "probesize": "1000000"}
     if address.startswith("rtsp"):
         options |= {"rtsp_transport": source.transport, "allowed_media_types": "video"}
     else:  # MJPEG has no timestamps of its own
         options |= {"use_wallclock_as_timestamps": "1"}
     timeout = (OPEN_SECONDS, READ_SECONDS)
-    return av.open(address, "r", container_options=options, timeout=timeout, **LAX)
+    return open_input(address, options, timeout=timeout)
 
 
 def cause_of(error: Exception) -> str:
