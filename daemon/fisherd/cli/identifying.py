@@ -96,7 +96,7 @@ def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator
     except BrokenProcessPool:
         raise FisherdError("a worker died, most likely for lack of memory") from None
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
 
 
 def _print_readable(events: Events, zero: float) -> None:
