@@ -171,6 +171,14 @@ class Settings:
         return self.model or self.state / "model.npz"
 
     @property
+    def journal_path(self) -> Path:
+        return self.state / "journal.db"
+
+    @property
+    def cache_path(self) -> Path:
+        return self.state / "faces.db"
+
+    @property
     def named_people(self) -> str | None:
         """The people folder, unless it is only the default."""
         return None if self.people == data_home() / "people" else os.path.realpath(self.people)

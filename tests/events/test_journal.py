@@ -10,7 +10,7 @@ from fisherd import protocol
 from fisherd.cli.events import spreadsheet_safe
 from fisherd.errors import FisherdError
 from fisherd.events import history
-from fisherd.events.recorder import Recorder, journal_path
+from fisherd.events.recorder import Recorder
 from fisherd.protocol import Corrected, Identity, Left, ReplayRequest, timestamp
 from fisherd.settings import EventSettings, Settings
 from tests.harness import ROOT
@@ -80,7 +80,7 @@ def test_a_forgotten_name_leaves_no_byte(settings, name):
 
 def test_a_newer_journal_is_left_alone(settings):
     Recorder(settings).close()
-    sqlite3.connect(journal_path(settings)).execute("PRAGMA user_version = 99").connection.close()
+    sqlite3.connect(settings.journal_path).execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(FisherdError, match="format 99"):
         Recorder(settings)
 
@@ -96,7 +96,7 @@ def test_history_follows_overturns_corrections_and_midnight(settings):
     recorder.record([*events, Corrected(source="door", corrects=5, track=None, name="Bea")], {})
     recorder.close()
     Recorder(settings).record([seen("Cy", evening + 9000, track=1)], {})  # a restart reuses numbers
-    visits = history.visits(journal_path(settings))
+    visits = history.visits(settings.journal_path)
     assert [visit.name for visit in visits] == ["Ann", "Bea", "Ann", "Cy"]
     days = [
         (d.date.day, round(d.first - evening), round(d.last - evening))
@@ -105,7 +105,7 @@ def test_history_follows_overturns_corrections_and_midnight(settings):
     ]
     assert days == [(5, -3600, 3600), (6, 3600, 7200)]
     assert [
-        v.name for v in history.visits(journal_path(settings), evening + 100, evening + 200)
+        v.name for v in history.visits(settings.journal_path, evening + 100, evening + 200)
     ] == ["Ann"]
 
 

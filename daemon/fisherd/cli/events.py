@@ -183,7 +183,6 @@ def history(
 ) -> None:
     """Say who was here, and when."""
     from fisherd.events import history
-    from fisherd.events.recorder import journal_path
     from fisherd.service.state import act_as_owner
 
     settings = options.settings_from(config, people=people, state=state)
@@ -191,7 +190,7 @@ def history(
     if span[0] > span[1]:
         raise ConfigError("--from is after --to")
     act_as_owner(settings.state)
-    visits = [v for v in history.visits(journal_path(settings), *span) if _passes(v, wanted)]
+    visits = [v for v in history.visits(settings.journal_path, *span) if _passes(v, wanted)]
     when = protocol.timestamp if as_json else local
     rows: list[tuple[object, ...]]
     if daily:

@@ -4,16 +4,16 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
-from itertools import count, repeat
-from multiprocessing.process import BaseProcess
+from itertools import chain, count
 from pathlib import Path
 
-from fisherd import pictures, protocol
+from fisherd import children, pictures, protocol
 from fisherd.cli.output import colour_of, print_json, progress_bar, say, verdict_words
 from fisherd.domain import Sighting
 from fisherd.errors import FisherdError, MediaError
@@ -27,6 +27,7 @@ from fisherd.sources.files import happenings_in
 from fisherd.storage import printable
 
 SOURCE = "identify"
+LARGEST_HANDFUL = 32
 
 Events = list[Identity | Left | File]
 
@@ -45,7 +46,7 @@ class Identifier:
         events: Events = []
         name, error, in_photo = printable(path), None, []
         try:
-            with pictures.open_plain_file(Path(path)) as file:
+            with pictures.open_plain_file(path) as file:
                 for happening in happenings_in(file, self._recogniser, ANY_SOURCE, count(1)):
                     events.append(protocol.event_for(happening, SOURCE, zero, name))
                     if self._artist and isinstance(happening, Sighting) and happening.track:
@@ -68,20 +69,30 @@ def _become_worker(identifier: Identifier) -> None:
     _identifier = identifier
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if parent := multiprocessing.parent_process():
-        threading.Thread(target=_exit_after, args=[parent], daemon=True).start()
+        children.exit_when_closed(parent.sentinel)
 
 
-def _exit_after(parent: BaseProcess) -> None:
-    parent.join()
-    os._exit(1)
+def _identify(paths: list[str], zero: float) -> Events:
+    return [event for path in paths for event in _identifier(path, zero)]
 
 
-def _identify(path: str, zero: float) -> Events:
-    return _identifier(path, zero)
+def _in_order(pool: Executor, workers: int, files: list[str], zero: float) -> Iterator[Events]:
+    """Only a little is done ahead, so a slow reader costs no memory."""
+    ahead: deque[Future[Events]] = deque()
+    taken = 0
+    while taken < len(files):
+        # Handfuls shrink towards the end, so that the workers finish together.
+        size = min(LARGEST_HANDFUL, 1 + (len(files) - taken) // (8 * workers))
+        ahead.append(pool.submit(_identify, files[taken : taken + size], zero))
+        taken += size
+        if len(ahead) > 8 * workers:
+            yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
 
 
 @contextmanager
-def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator[Iterator[Events]]:
+def _results(identifier: Identifier, files: list[str], zero: float) -> Iterator[Iterator[Events]]:
     """In processes, since a third of a photo's time is Python's own and threads would queue."""
     workers = min(len(os.sched_getaffinity(0)), len(files))
     if workers < 2:
@@ -90,9 +101,8 @@ def _in_order(identifier: Identifier, files: list[str], zero: float) -> Iterator
     fork = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(workers, fork, _become_worker, (identifier,))
     try:
-        yield pool.map(
-            _identify, files, repeat(zero), chunksize=min(32, 1 + len(files) // (8 * workers))
-        )
+        results = _in_order(pool, workers, files, zero)
+        yield chain([next(results)], results)  # it forks now, before the progress bar has a thread
     except BrokenProcessPool:
         raise FisherdError("a worker died, most likely for lack of memory") from None
     finally:
@@ -113,23 +123,25 @@ def identify_paths(
     settings: Settings, paths: Sequence[str], draw: Path | None, *, as_json: bool
 ) -> None:
     identifier, files = Identifier(settings, draw), list(expand(paths))
-    zero, epoch, numbers, readable = time.time(), new_epoch(), count(1), 0
+    zero, epoch, numbers, done, readable = time.time(), new_epoch(), count(1), 0, 0
     with (
-        _in_order(identifier, files, zero) as results,
+        _results(identifier, files, zero) as results,
         progress_bar("Identifying", wanted=not sys.stdout.isatty()) as progress,
     ):
-        for done, events in enumerate(results, 1):
+        for events in results:
             now = protocol.timestamp(time.time())
             for event in events:
-                event.node, event.epoch, event.seq, event.time = (
-                    settings.node,
-                    epoch,
-                    next(numbers),
-                    now,
-                )
-                readable += isinstance(event, File) and not event.error
-            print_json(*events) if as_json else _print_readable(events, zero)
+                event.node, event.epoch = settings.node, epoch
+                event.seq, event.time = next(numbers), now
+                if isinstance(event, File):
+                    done, readable = done + 1, readable + (not event.error)
+            if as_json:
+                print_json(*events)
+            else:
+                _print_readable(events, zero)
             progress(done, len(files))
+    if draw and readable:
+        say(f"The annotated pictures are in {draw}", err=True)
     if missing := [path for path in paths if not os.path.lexists(path)]:
         raise FisherdError(f"{missing[0]} does not exist")
     if not readable:

@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -24,10 +23,6 @@ PRUNE_SECONDS = 10.0
 HELD_EVENTS = 20_000
 
 
-def journal_path(settings: Settings) -> Path:
-    return settings.state / "journal.db"
-
-
 class Recorder:
     """For one thread at a time."""
 
@@ -37,7 +32,7 @@ class Recorder:
         self.used_bytes = 0
         self.forgotten: set[str] = set()  # work in flight may still carry these names
         self.epoch, self.seq = journal.new_epoch(), 0
-        self._settings, self._path = settings, journal_path(settings)
+        self._settings, self._path = settings, settings.journal_path
         self._journal: Journal | None = None
         self._held: deque[Event] = deque(maxlen=HELD_EVENTS)  # published, and not yet on disk
         self._held_marks: dict[tuple[str, bytes], str | None] = {}

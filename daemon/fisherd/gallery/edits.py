@@ -13,7 +13,6 @@ from fisherd.errors import PeopleError
 from fisherd.gallery import people
 from fisherd.gallery.examine import examine, examine_all
 from fisherd.gallery.screening import screen
-from fisherd.gallery.trainer import CACHE
 from fisherd.pipeline.chain import Observer
 from fisherd.settings import Settings
 from fisherd.storage import printable, unused_path, write_whole
@@ -51,7 +50,7 @@ def add_photos(
     """Store those that pass the gate. With no name they are counter-examples."""
     folder, observer = settings.people, Observer(settings.recognition, settings.weights_folders)
     photos = people.scan(folder)
-    examined = examine_all(folder, photos, observer, settings.state / CACHE)
+    examined = examine_all(folder, photos, observer, settings.cache_path)
     examined += [examine(io.BytesIO(data), observer) for _, data in offered]
     persons = [photo.person for photo in photos] + [name] * len(offered)
     outcomes = screen(persons, examined, comparable=observer.kind != "pixels")[len(photos) :]

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from fisherd import __version__, pictures
+from fisherd import pictures
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, SURELY_A_FACE, Floats, View
 from fisherd.errors import MediaError
 from fisherd.gallery.people import Photo
 from fisherd.pipeline.chain import Observer
 from fisherd.vision.features import SIZES
-from fisherd.vision.network import WEIGHTS
+from fisherd.vision.network import build_id
 
 BYSTANDER_SIZE = 0.5  # of the largest face; anyone smaller is not the photo's subject
 
@@ -41,15 +41,6 @@ def _record(kind: str) -> np.dtype:
 def faults_of(record: Floats) -> tuple[Any, Any]:
     """Its view's `unusable` and `weak`."""
     return str(record["unusable"]) or None, str(record["weak"]) or None
-
-
-@cache
-def build_id() -> str:
-    """Changes with an upgrade, which puts every cached result and trained model out of date."""
-    digest = hashlib.sha256(__version__.encode())
-    for path in sorted(WEIGHTS.iterdir()):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def subjects(views: list[View]) -> list[View]:

@@ -13,12 +13,12 @@ from watchdog.observers.api import BaseObserver
 
 from fisherd.errors import FisherdError, ModelError, PeopleError
 from fisherd.gallery import model_file, people, training
-from fisherd.gallery.examine import build_id
 from fisherd.gallery.model_file import StoredModel
 from fisherd.gallery.trainer import train_in_child
 from fisherd.pipeline.chain import Recogniser, Stopwatch
 from fisherd.settings import Settings
 from fisherd.storage import PARTIAL_FILES
+from fisherd.vision.network import build_id
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 0.1  # after the last change to the folder, before training

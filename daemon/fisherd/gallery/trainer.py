@@ -2,25 +2,21 @@
 
 import os
 import pickle
-import subprocess
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from fisherd import children
 from fisherd.errors import FisherdError, ModelError
 from fisherd.gallery import model_file, training
 from fisherd.settings import Settings
 
-CACHE = "faces.db"
-
 
 def train_in_child(settings: Settings, output: Path, keep_waiting: Callable[[], bool]) -> bool:
     """False if `keep_waiting`, which is called many times a second, gave up."""
-    command = [sys.executable, "-P", "-m", __name__]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    # Its own session keeps Ctrl-C from reaching it; the end of its input stops it.
-    with subprocess.Popen(command, start_new_session=True, **pipes) as child:  # type: ignore[call-overload]
+    with children.start(__name__) as child:
+        assert child.stdin
+        assert child.stdout
         try:
             pickle.dump((settings, output), child.stdin)
             child.stdin.flush()
@@ -35,25 +31,18 @@ def train_in_child(settings: Settings, output: Path, keep_waiting: Callable[[], 
     return True
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 def _main() -> None:
     os.nice(10)
     settings, output = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    children.exit_when_closed(sys.stdin.fileno())
     try:
         options, weights = settings.recognition, settings.weights_folders
-        model_file.save(
-            training.train(settings.people, options, weights, settings.state / CACHE), output
-        )
+        stored = training.train(settings.people, options, weights, settings.cache_path)
+        model_file.save(stored, output)
     except Exception as error:  # the parent reports it
         known = isinstance(error, FisherdError)
-        print(
-            str(error if known else getattr(error, "strerror", None) or repr(error))[:500], end=""
-        )
+        cause = str(error) if known else getattr(error, "strerror", None) or repr(error)
+        print(cause[:500], end="")
         sys.exit(1)
 
 

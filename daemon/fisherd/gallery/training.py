@@ -11,7 +11,7 @@ import numpy as np
 
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.gallery import people
-from fisherd.gallery.examine import Examined, Progress, build_id, examine_all
+from fisherd.gallery.examine import Examined, Progress, examine_all
 from fisherd.gallery.model_file import Origin, StoredModel
 from fisherd.gallery.people import Photo
 from fisherd.gallery.screening import screen
@@ -23,7 +23,7 @@ from fisherd.recognition.fit import fit_model
 from fisherd.settings import ModelOptions
 from fisherd.storage import printable
 from fisherd.vision import features
-from fisherd.vision.network import WEIGHTS
+from fisherd.vision.network import WEIGHTS, build_id
 
 
 @cache

@@ -118,6 +118,7 @@ class CameraUnit(Unit):
     def _publish(self, happenings: list[Happening], then: Callable[[], None] | None = None) -> None:
         self.present = self._pipeline.present
         if happenings:
-            self.shared.publisher.submit(Batch(self.events_for(happenings, self._zero), then=then))
+            reports = self.reporter.reports(happenings, self._zero, None, stale=False)
+            self.shared.publisher.submit(Batch(self.events_of(reports), then=then))
         elif then:
             then()

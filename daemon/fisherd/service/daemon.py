@@ -18,6 +18,7 @@ from fisherd.gallery.keeper import Keeper
 from fisherd.gallery.model_file import StoredModel
 from fisherd.service import control, state
 from fisherd.service.folder_unit import FolderUnit
+from fisherd.service.helpers import Helpers
 from fisherd.service.household import Camera, Household
 from fisherd.service.logs import notify_systemd
 from fisherd.service.metrics import Metrics
@@ -63,6 +64,7 @@ class Daemon:
         # Files have workers of their own at lower priority, so cameras always come first.
         self._camera_pool = Pool(workers, 0, STUCK_SECONDS, failed)
         self._file_pool = Pool(workers, 5, STUCK_ON_A_FILE_SECONDS, failed)
+        self._helpers = Helpers(settings.weights_folders, self.metrics)
         self._add_sources()
         self.mqtt = self._add_mqtt()
         self._add_gauges()
@@ -70,7 +72,9 @@ class Daemon:
         self._ready = threading.Event()
 
     def _add_sources(self) -> None:
-        shared = Shared(self.keeper, self.publisher, self.metrics, self.recent, self.stop)
+        shared = Shared(
+            self.keeper, self.publisher, self.metrics, self.recent, self._helpers, self.stop
+        )
         drawn = state.drawn_regions(self.settings.state)
         for name, source in self.settings.sources.items():
             if source.kind == "folder":
@@ -232,6 +236,7 @@ class Daemon:
                 log.critical("Not making progress: %s", stuck)
             notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
             self.recent.expire()
+            self._helpers.dismiss_idle()
             for camera in self.cameras.values():
                 camera.check_pulse()
             self.stop.wait(1)

@@ -9,30 +9,38 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from fisherd import pictures, protocol
+from fisherd import protocol
 from fisherd.domain import Sighting
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.events.publisher import Batch
 from fisherd.pipeline.burst import vote_on_burst
 from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.video import Happening
+from fisherd.service.helper import Answers, Errand
+from fisherd.service.reports import Report
 from fisherd.service.unit import Shared, Unit
 from fisherd.service.workers import Pool
 from fisherd.settings import SourceSettings
 from fisherd.sources.files import happenings_in
 from fisherd.sources.folder import FolderWatcher
-from fisherd.sources.ledger import SETTLE_SECONDS, Job, Ledger, Signature, key_of
+from fisherd.sources.ledger import SETTLE_SECONDS, Job, Ledger, key_of
+from fisherd.sources.tree import Tree
 from fisherd.storage import printable, unused_path
 
 log = logging.getLogger(__name__)
 
 LONGEST_CLIP_SECONDS = 120
+# A backlog goes by the handful, which saves commits. A new file waits for one handful at most.
+HANDFUL_SECONDS, LARGEST_HANDFUL = 0.04, 32
+QUICK_HANDFUL = 4  # slower files spend their time in the libraries, where threads do as well
+BACKLOG_FOR_HELPERS = 500  # enough to repay their start
 
 
 @dataclass
 class Result:
     job: Job
     happenings: list[Happening] = field(default_factory=list)
+    reports: list[Report] | None = None  # in place of the happenings, from a helper
     error: str | None = None
 
     @property
@@ -48,7 +56,11 @@ class FolderUnit(Unit):
         self._key = key_of(os.path.abspath(source.input)).hex()
         self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
         own = [settings.state, settings.people, *filter(None, [source.move_to])]
-        self.thread = self._watcher = FolderWatcher(source, self.ledger, self, shared.stop, own)
+        self._tree = Tree(source.input, skip=own)
+        self.thread = self._watcher = FolderWatcher(
+            self._tree, self.ledger, self, shared.stop, disposes=source.finished != "keep"
+        )
+        self._handful = 1
         shared.metrics.backlog.labels(name).set_function(lambda: len(self.ledger))
         self._early: dict[int, Batch] = {}
         self._turn, self._turn_lock = 0, threading.Lock()
@@ -66,45 +78,66 @@ class FolderUnit(Unit):
         if recogniser is None or self.shared.stop.is_set():
             return
         with self._watcher.lock:
-            jobs = self.ledger.take(time.monotonic())
+            jobs = self.ledger.take(time.monotonic(), self._handful)
         if not jobs:
             return
         self.work_is_ready()
         turn, batch = jobs[0].turn, Batch([])
         try:
-            results = [result for job in jobs if (result := self._read(job, recogniser))]
+            results = self._read_all(jobs, recogniser)
             if self.source.burst:
                 self._vote(results, recogniser)
             batch = self._batch(results)
         finally:
             self._submit(batch, turn)
 
-    def _read(self, job: Job, recogniser: Recogniser) -> Result | None:
-        """None if the file is to be tried again."""
-        watcher, result, final = self._watcher, Result(job), job.last_try
-        real = os.path.realpath(f"{watcher.root}/{job.path}")
+    def _read_all(self, jobs: list[Job], recogniser: Recogniser) -> list[Result]:
+        began, answers = time.monotonic(), self._ask_for_help(jobs, recogniser)
+        results = [
+            self._read(job, recogniser) if reports is None else Result(job, reports=reports)
+            for job, reports in zip(jobs, answers, strict=True)
+        ]
+        in_the_time = int(HANDFUL_SECONDS * len(jobs) / (time.monotonic() - began))
+        self._handful = max(1, min(in_the_time, 2 * self._handful, LARGEST_HANDFUL))
+        return [result for result in results if not self._put_back(result)]
+
+    def _ask_for_help(self, jobs: list[Job], recogniser: Recogniser) -> Answers:
+        if self.source.burst or len(jobs) < QUICK_HANDFUL or self.pool.size < 2:
+            return [None] * len(jobs)
+        errand = Errand(self._tree, self.source, self.reporter, jobs)
+        is_large = len(self.ledger) >= BACKLOG_FOR_HELPERS
+        return self.shared.helpers.run(errand, recogniser, may_start=is_large)
+
+    def _read(self, job: Job, recogniser: Recogniser) -> Result:
         try:
-            if not real.startswith(watcher.root + "/"):
-                raise MediaError("a link that leads out of the folder")
-            with pictures.open_plain_file(Path(real), follow_links=False) as file:
+            with self._tree.open(job.path) as file:
                 found = happenings_in(
                     file, recogniser, self.source, self.track_numbers, LONGEST_CLIP_SECONDS
                 )
-                result.happenings = list(found)
+                return Result(job, list(found))
         except MediaError as error:
-            result.error, final = str(error), final or isinstance(error, TooLargeError)
+            job.last_try |= isinstance(error, TooLargeError)
+            return Result(job, error=str(error))
         except Exception as error:  # one file must not stop the rest, nor come back for ever
             log.exception("Source %s failed on a file", self.name)
             self.shared.metrics.errors.inc()
-            result.error, final = f"internal error: {type(error).__name__}", True
-        status = watcher.status_of(job.path)
-        changed = status is None or Signature.of(status)[:2] != job.signature[:2]
-        if not changed and (final or not result.error):
-            return result
-        with watcher.lock:
-            self.ledger.release(job, None) if changed else self.ledger.retry(job)
-        watcher.look_at(job.path, SETTLE_SECONDS)
-        return None
+            job.last_try = True
+            return Result(job, error=f"internal error: {type(error).__name__}")
+
+    def _put_back(self, result: Result) -> bool:
+        """True if the file changed while it was read, or may yet be completed."""
+        job = result.job
+        signature = self._tree.signature_of(job.path)
+        changed = signature is None or signature[:2] != job.signature[:2]
+        if not changed and (job.last_try or not result.error):
+            return False
+        with self._watcher.lock:
+            if changed:
+                self.ledger.release(job, None)
+            else:
+                self.ledger.retry(job)
+        self._watcher.look_at(job.path, SETTLE_SECONDS)
+        return True
 
     def _vote(self, results: list[Result], recogniser: Recogniser) -> None:
         stills = [
@@ -118,17 +151,12 @@ class FolderUnit(Unit):
     def _batch(self, results: list[Result]) -> Batch:
         events: list[protocol.Event] = []
         for result in results:
-            job, path = result.job, printable(result.job.path)
-            # A clip arrives after all that it shows.
-            length = max((getattr(h, "last_seconds", 0.0) for h in result.happenings), default=0.0)
-            events += self.events_for(
-                result.happenings, job.captured_at - length, path, stale=job.stale
-            )
-            faces = sum(isinstance(happening, Sighting) for happening in result.happenings)
-            events.append(
-                protocol.File(source=self.name, file=path, faces=faces, error=result.error)
-            )
-            result.happenings = []  # their frames are large, and the batch may have to wait
+            reports = result.reports or self.reporter.of_file(result.job, result.happenings)
+            faces = sum(isinstance(report.event, protocol.Identity) for report in reports)
+            path = printable(result.job.path)
+            events += self.events_of(reports)
+            events += [protocol.File(source=self.name, file=path, faces=faces, error=result.error)]
+            result.happenings, result.reports = [], None  # pictures are large, and a batch may wait
             if result.error:
                 log.warning("Source %s could not read a file: %s", self.name, result.error)
         marks = {(self._key, key_of(result.job.path)): result.mark for result in results}
@@ -154,7 +182,7 @@ class FolderUnit(Unit):
 
     def dispose_of(self, path: str) -> None:
         """Move or delete a finished file. One that could not be read is never passed here."""
-        file = Path(self._watcher.root, path)
+        file = Path(self._tree.root, path)
         try:
             if self.source.move_to:
                 target = unused_path(self.source.move_to / path)

@@ -9,7 +9,7 @@ from fisherd import names, protocol
 from fisherd.domain import Frame
 from fisherd.errors import FisherdError, MediaError, PeopleError
 from fisherd.events import history
-from fisherd.events.recorder import Recorder, journal_path
+from fisherd.events.recorder import Recorder
 from fisherd.gallery import edits, people
 from fisherd.gallery.edits import Line
 from fisherd.gallery.keeper import Keeper
@@ -144,7 +144,7 @@ class Household:
         keeper = self.keeper
         stored = keeper.refresh() if fresh and not keeper.settings.model else keeper.stored
         everyone = roster(stored) if stored else []
-        seen = history.last_seen(journal_path(keeper.settings), (p.name for p in everyone))
+        seen = history.last_seen(keeper.settings.journal_path, (p.name for p in everyone))
         for person in everyone:
             if person.name in seen:
                 person.last_seen = protocol.timestamp(seen[person.name])

@@ -45,7 +45,7 @@ class Metrics:
         stages = self.histogram(
             "stage_seconds", "Time in each stage of the chain.", "stage", _SECONDS
         )
-        self._stages = {stage: stages.labels(stage) for stage in STAGES}
+        self.stages = {stage: stages.labels(stage) for stage in STAGES}
         by = ["source"]
         self.info = self.gauge("source_info", "Each source's kind.", ["source", "kind"])
         self.up = self.gauge("source_up", "Whether the source is delivering.", by)
@@ -81,7 +81,7 @@ class Metrics:
         self.gauge(name, text).set_function(value)
 
     def stopwatch(self, stage: str) -> _Lap:
-        return _Lap(self._stages[stage])
+        return _Lap(self.stages[stage])
 
     def add_source(self, name: str, source: SourceSettings) -> None:
         self.info.labels(name, source.kind).set(1)

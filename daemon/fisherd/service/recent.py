@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from PIL import Image
 
 from fisherd import pictures
-from fisherd.domain import Box, Grey, Sighting
+from fisherd.domain import Grey
 from fisherd.protocol import Identity
+from fisherd.service.reports import CROP_SIDE, Report
 from fisherd.settings import Settings
 from fisherd.storage import write_whole
 
 log = logging.getLogger(__name__)
 
 MOST_SIGHTINGS = 100
-CROP_SIDE = 280
 
 
 @dataclass(eq=False)
@@ -35,14 +35,6 @@ class Remembered:
         return pictures.to_jpeg(Image.fromarray(self.crop), CROP_SIDE, quality=95)
 
 
-def _crop(image: Grey, box: Box) -> Grey:
-    left, top, right, bottom = pictures.around(box, image.shape[1], image.shape[0])
-    crop = image[top:bottom, left:right]
-    if (shrink := max(crop.shape) // CROP_SIDE) > 1:
-        return pictures.reduced(crop, shrink)
-    return crop.copy()
-
-
 class Recent:
     def __init__(self, settings: Settings) -> None:
         self._seconds = settings.web.recent_minutes * 60
@@ -52,18 +44,19 @@ class Recent:
         self._lock = threading.Lock()
         self._sweep_at = 0.0
 
-    def add(self, event: Identity, sighting: Sighting, nearest: str | None) -> None:
-        if self._seconds:
-            crop = _crop(sighting.frame.image, sighting.view.face.box)
+    def add(self, report: Report, nearest: str | None) -> None:
+        event, match, crop, snapshot = report
+        if not isinstance(event, Identity):
+            return
+        if self._seconds and crop is not None:
+            remembered = Remembered(event, crop, match.closest, nearest, time.monotonic())
             with self._lock:
-                self._sightings.append(
-                    Remembered(event, crop, sighting.match.closest, nearest, time.monotonic())
-                )
-        if self._snapshot_seconds and not event.stale:
+                self._sightings.append(remembered)
+        if snapshot is not None:
             path = self._snapshots / f"{secrets.token_hex(8)}.jpg"
             try:
                 self._snapshots.mkdir(exist_ok=True)
-                write_whole(path, pictures.to_jpeg(Image.fromarray(sighting.frame.image), 1280, 85))
+                write_whole(path, pictures.to_jpeg(Image.fromarray(snapshot), 1280, 85))
                 event.snapshot = str(path)
             except OSError as error:
                 log.error("A snapshot could not be saved: %s", error.strerror)

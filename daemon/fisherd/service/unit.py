@@ -3,19 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
 from fisherd import protocol
-from fisherd.domain import Sighting
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.gallery.keeper import Keeper
-from fisherd.pipeline.video import Happening
-from fisherd.protocol import Event, Identity
+from fisherd.protocol import Event
+from fisherd.service.helpers import Helpers
 from fisherd.service.metrics import Metrics
 from fisherd.service.recent import Recent
+from fisherd.service.reports import Report, Reporter
 from fisherd.service.workers import Pool
 from fisherd.settings import SourceSettings
 
@@ -28,6 +27,7 @@ class Shared:
     publisher: Publisher
     metrics: Metrics
     recent: Recent
+    helpers: Helpers
     stop: threading.Event
 
 
@@ -40,6 +40,7 @@ class Unit:
         self.cause: str | None = "starting"
         self._changing = threading.Lock()
         self.track_numbers = count(1)
+        self.reporter = Reporter(name, shared.keeper.settings.events.snapshot_hours > 0)
         self.read_at = time.monotonic()
         metrics = shared.metrics
         metrics.add_source(name, source)
@@ -70,24 +71,14 @@ class Unit:
     def announce(self, event: protocol.Source) -> None:
         self.shared.publisher.submit(Batch([event]))
 
-    def _nearest_photo(self, sighting: Sighting) -> str | None:
-        stored, photo = self.shared.keeper.stored, sighting.match.photo
-        if stored and stored.id == sighting.model and photo is not None:
+    def _nearest_photo(self, report: Report) -> str | None:
+        stored, photo = self.shared.keeper.stored, report.match.photo
+        if stored and photo is not None and stored.id == getattr(report.event, "model", None):
             return stored.origin.photos[photo]
         return None
 
-    def events_for(
-        self,
-        happenings: Iterable[Happening],
-        zero: float,
-        file: str | None = None,
-        *,
-        stale: bool = False,
-    ) -> list[Event]:
-        events: list[Event] = []
-        for happening in happenings:
-            event = protocol.event_for(happening, self.name, zero, file, stale=stale)
-            if isinstance(event, Identity) and isinstance(happening, Sighting):
-                self.shared.recent.add(event, happening, self._nearest_photo(happening))
-            events.append(event)
-        return events
+    def events_of(self, reports: list[Report]) -> list[Event]:
+        """Their faces are remembered on the way."""
+        for report in reports:
+            self.shared.recent.add(report, self._nearest_photo(report))
+        return [report.event for report in reports]

@@ -2,22 +2,17 @@
 
 import logging
 import os
-import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Protocol
 
 from watchdog import events as fs
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from fisherd.settings import SourceSettings
-from fisherd.sources.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, Signature, key_of
-from fisherd.storage import is_clutter
+from fisherd.sources.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, key_of
+from fisherd.sources.tree import Tree
 
 log = logging.getLogger(__name__)
 
@@ -47,47 +42,29 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
     """Keeps a `Ledger` true to the folder. Hold `lock` to use the ledger."""
 
     def __init__(
-        self,
-        source: SourceSettings,
-        ledger: Ledger,
-        sink: FolderSink,
-        stop: threading.Event,
-        skip: list[Path],
+        self, tree: Tree, ledger: Ledger, sink: FolderSink, stop: threading.Event, *, disposes: bool
     ) -> None:
         super().__init__(name="folder", daemon=True)
-        self.root, self.ledger, self.lock = os.path.realpath(source.input), ledger, threading.Lock()
-        self.wake = threading.Event()
+        self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
+        self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
-        inside = (os.path.realpath(path) for path in skip)
-        self._skip = tuple(path + "/" for path in inside if path.startswith(self.root + "/"))
-        self._disposes = source.finished != "keep"
+        self._disposes = disposes
         self._to_dispose: deque[str] = deque()
         self._observer: BaseObserver | None = None
         self._identity: tuple[int, int] | None = None
         self._missing_since: dict[bytes, float] = {}
-        self._unreadable = 0
         self._scanned_at: float | None = None
 
-    def status_of(self, path: str) -> os.stat_result | None:
-        """None for all but ordinary files that really lie in the folder."""
-        full = f"{self.root}/{path}"
-        with suppress(OSError):
-            status = os.lstat(full)
-            if stat.S_ISLNK(status.st_mode) and os.path.realpath(full).startswith(self.root + "/"):
-                status = os.stat(full)
-            return status if stat.S_ISREG(status.st_mode) else None
-        return None
-
     def look_at(self, path: str, wait: float, *, hurry: bool = False) -> None:
-        status = self.status_of(path)
+        signature = self.tree.signature_of(path)
         with self.lock:
             now = time.monotonic()
-            if status is None:
+            if signature is None:
                 self.ledger.drop(path)
                 return
-            job = Job(path, Signature.of(status), now, time.time(), stale=False)
+            job = Job(path, signature, now, time.time(), stale=False)
             self.ledger.notice(job, wait, hurry=hurry)
-        self.wake.set()
+        self._wake.set()
 
     def finished(self, job: Job, mark: str) -> None:
         with self.lock:
@@ -95,28 +72,19 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
         if self._disposes:
             self._to_dispose.append(job.path)
         if self._disposes or changed_meanwhile:
-            self.wake.set()
+            self._wake.set()
 
     def _dispose(self) -> None:
         for _ in range(min(len(self._to_dispose), 200)):
             path = self._to_dispose.popleft()
-            status = self.status_of(path)
-            if status and self.ledger.marks.get(key_of(path)) == Signature.of(status).mark(
-                failed=False
-            ):
+            signature = self.tree.signature_of(path)
+            if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
                 self._sink.dispose_of(path)
                 self._carry_mark(path, None)
-            self.wake.set()
-
-    def _relative(self, path: str | bytes) -> str | None:
-        full = os.fsdecode(path)
-        if not full.startswith(self.root + "/") or (full + "/").startswith(self._skip):
-            return None
-        relative = full[len(self.root) + 1 :]
-        return None if any(map(is_clutter, relative.split("/"))) else relative
+            self._wake.set()
 
     def on_any_event(self, event: fs.FileSystemEvent) -> None:
-        path, target = self._relative(event.src_path), self._relative(event.dest_path)
+        path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
         if event.is_directory:  # watchdog reports the files inside it one by one
             return
         if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
@@ -130,14 +98,14 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
             self._changed(path, created=isinstance(event, fs.FileCreatedEvent))
 
     def _changed(self, path: str, *, created: bool) -> None:
-        status = self.status_of(path)
+        signature = self.tree.signature_of(path)
         # A write moves both times together; a move, chmod or touch of an old file does not.
-        written = status is not None and status.st_mtime_ns == status.st_ctime_ns
+        written = signature and signature.modified_ns == signature.changed_ns
         self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
 
     def _carry_mark(self, path: str, target: str | None) -> None:
         """A renamed file is still done. A deleted one's mark goes with it."""
-        if os.path.lexists(f"{self.root}/{path}") and target is None:
+        if os.path.lexists(f"{self.tree.root}/{path}") and target is None:
             return
         with self.lock:
             self.ledger.drop(path)
@@ -151,7 +119,7 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
     def run(self) -> None:
         scan_at = check_at = 0.0
         while not self._stopping.is_set():
-            self.wake.clear()
+            self._wake.clear()
             now = time.monotonic()
             if now >= check_at:
                 check_at = now + 1
@@ -167,17 +135,18 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
             if busy:
                 self._sink.work_is_ready()
             self._dispose()
-            self.wake.wait(min(due, check_at) - time.monotonic())
+            self._wake.wait(min(due, check_at) - time.monotonic())
 
     def _report(self) -> None:
-        if self._unreadable:
-            self._sink.went_down(f"{self._unreadable} of its subfolders cannot be read")
+        if self.tree.unreadable:
+            self._sink.went_down(f"{self.tree.unreadable} of its subfolders cannot be read")
         else:
             self._sink.went_up()
 
     def _watch(self) -> bool:
         """Start watching if the folder is new, or was replaced or remounted."""
-        status = os.stat(self.root)
+        root = self.tree.root
+        status = os.stat(root)
         alive = self._observer is None or all(e.is_alive() for e in self._observer.emitters)
         if alive and self._identity == (status.st_dev, status.st_ino):
             return False
@@ -185,42 +154,19 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
             self._observer.stop()
         self._identity, self._observer = (status.st_dev, status.st_ino), Observer()
         try:
-            self._observer.schedule(self, self.root, recursive=True, event_filter=_HINTS)
+            self._observer.schedule(self, root, recursive=True, event_filter=_HINTS)
             self._observer.start()
         except OSError as error:
-            log.warning("%s gives no notifications (%s); scanning only", self.root, error.strerror)
+            log.warning("%s gives no notifications (%s); scanning only", root, error.strerror)
             self._observer = None
         return True
-
-    def _walk(self) -> Iterator[tuple[str, Signature]]:
-        folders, self._unreadable = [""], 0
-        while folders:
-            prefix = folders.pop()
-            try:
-                with os.scandir(f"{self.root}/{prefix}") as entries:
-                    listed = [
-                        (entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries
-                    ]
-            except OSError as error:
-                if not prefix:
-                    raise
-                self._unreadable += not isinstance(error, FileNotFoundError)
-                continue
-            for name, is_folder in listed:
-                path = prefix + name
-                if is_clutter(name):
-                    continue
-                if is_folder and f"{self.root}/{path}/" not in self._skip:
-                    folders.append(path + "/")
-                elif status := self.status_of(path):
-                    yield path, Signature.of(status)
 
     def _scan(self, *, first: bool) -> float:
         """Returns the seconds until the next scan."""
         began, cpu = time.time(), time.thread_time()
         at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
         found, present = [], set()
-        for path, signature in self._walk():
+        for path, signature in self.tree.walk():
             present.add(key_of(path))
             if not self.ledger.is_done(path, signature):
                 found.append((signature.modified_ns, path, signature))

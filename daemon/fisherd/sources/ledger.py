@@ -11,6 +11,7 @@ WRITER_SECONDS = 3.0  # for one that is still open for writing
 GIVE_UP_SECONDS = 10.0
 NEW_FOR_SECONDS = 0.5  # after which a waiting file joins the backlog
 LONGEST_BURST = 30
+HANDFUL_BYTES = 4_000_000
 
 
 class Signature(NamedTuple):
@@ -31,7 +32,7 @@ def key_of(path: str) -> bytes:
     return hashlib.blake2b(os.fsencode(path), digest_size=12).digest()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Job:
     path: str
     signature: Signature
@@ -97,8 +98,8 @@ class Ledger:
     def _burst_ends(self) -> float:
         return next(reversed(self._new.values())).arrived + self._burst
 
-    def take(self, now: float) -> list[Job]:
-        """The next file, or burst of files. New ones go before the backlog."""
+    def take(self, now: float, handful: int = 1) -> list[Job]:
+        """The next new file or burst of files; failing that, up to a handful from the backlog."""
         if self._burst:
             ready = self._new and (now >= self._burst_ends() or len(self._new) >= LONGEST_BURST)
         else:
@@ -107,9 +108,8 @@ class Ledger:
             ready = bool(self._new)
         queue = self._new if ready else self._backlog
         jobs = [queue.popitem(last=False)[1]] if queue else []
-        while self._burst and queue and len(jobs) < LONGEST_BURST:
-            if abs(next(iter(queue.values())).captured_at - jobs[-1].captured_at) > self._burst:
-                break
+        most = LONGEST_BURST if self._burst else 1 if ready else handful
+        while queue and len(jobs) < most and self._go_together(jobs, next(iter(queue.values()))):
             jobs.append(queue.popitem(last=False)[1])
         for job in jobs:
             job.last_try, job.turn = now - job.arrived >= GIVE_UP_SECONDS, None
@@ -117,6 +117,12 @@ class Ledger:
         if jobs and jobs[0].stale:
             jobs[0].turn, self._turns = self._turns, self._turns + 1
         return jobs
+
+    def _go_together(self, jobs: list[Job], another: Job) -> bool:
+        if self._burst:
+            return abs(another.captured_at - jobs[-1].captured_at) <= self._burst
+        size = sum(job.signature.size for job in (*jobs, another))
+        return another.stale == jobs[0].stale and size <= HANDFUL_BYTES
 
     def retry(self, job: Job) -> None:
         """It could not be read. Try once more when it has been unchanged for long enough."""

@@ -1,15 +1,28 @@
 """The one module that imports ONNX Runtime."""
 
+import hashlib
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+
+from fisherd import __version__
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
 import onnxruntime
 
 WEIGHTS = Path(__file__).parent / "weights"
+
+
+@cache
+def build_id() -> str:
+    """Changes with an upgrade, which puts every cached result and trained model out of date."""
+    digest = hashlib.sha256(__version__.encode())
+    for path in sorted(WEIGHTS.iterdir()):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 class Network:
