@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: install demo study test lint
+.PHONY: install demo study test fuzz benchmark lint
 
 install: .venv/installed
 
@@ -18,6 +18,17 @@ study: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+fuzz: install
+	$(BIN)/pytest --numprocesses 2 --hypothesis-profile long tests/test_fuzz.py tests/test_pictures.py
+
+.venv-peers/installed: benchmarks/peers-requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+benchmark: install .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: install
 	$(BIN)/pip install --quiet --editable ".[lint]"

@@ -1,16 +1,15 @@
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fisherd import config
+from fisherd.config.mistakes import keys_of
 from fisherd.errors import ConfigError
 from fisherd.settings import Settings
 from tests.harness import ROOT
 
 EXAMPLE = (ROOT / "config/fisherd.toml").read_text()
-KEYS = [key for key, _ in config._keys(Settings)]
+KEYS = [key for key, _ in keys_of(Settings)]
 
 
 def load(tmp_path, text, **flags):
@@ -116,14 +115,3 @@ def test_any_value_for_any_key_is_taken_or_clearly_refused(tmp_path, key):
             )
         except ConfigError:
             continue
-
-
-@given(st.integers(0, len(EXAMPLE)), st.binary(max_size=6))
-def test_a_damaged_file_is_taken_or_clearly_refused(tmp_path_factory, place, junk):
-    data = EXAMPLE.encode()
-    try:
-        assert isinstance(
-            load(tmp_path_factory.getbasetemp(), data[:place] + junk + data[place:]), Settings
-        )
-    except ConfigError:
-        return

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from fisherd.gallery.training import generic_statistics, likeness_of_people
-from fisherd.recognition.adapted import Generic
 from fisherd.recognition.fit import fit_model
 from fisherd.settings import ModelOptions
 from fisherd.vision import features
@@ -17,11 +16,9 @@ HOUSEHOLDS = ((1, 5, 30), (2, 5, 20), (5, 5, 20), (60, 1, 3))  # people, photos 
 SAME_PICTURE = 0.8  # the sets without names hold some pictures twice
 
 
-def rates(
-    pool: Pool, described: np.ndarray, generic: Generic, seed: int
-) -> Iterator[tuple[float, float]]:
+def rates(pool: Pool, described: np.ndarray, kind: str, seed: int) -> Iterator[tuple[float, float]]:
     """For each size of household: the share of members named, and of strangers."""
-    rng, persons = np.random.default_rng(seed), pool.persons
+    rng, persons, generic = np.random.default_rng(seed), pool.persons, generic_statistics(kind)
     fit, usable = (
         np.array([not getattr(v, gate) for v in pool.views]) for gate in ("unfit", "unusable")
     )
@@ -35,7 +32,8 @@ def rates(
                 [rng.permutation(np.flatnonzero(fit & (persons == m)))[:each] for m in members]
             )
             names = list(map(str, persons[enrolled]))
-            likeness = likeness_of_people(names, [pool.views[i].chip for i in enrolled])
+            chips = np.array([pool.views[i].chip for i in enrolled])
+            likeness = likeness_of_people(names, chips, described[enrolled], kind)
             model, _ = fit_model(described[enrolled], names, ModelOptions(), generic, likeness)
             inside = np.isin(persons, members)
             if not pool.one_sitting:
@@ -66,7 +64,7 @@ def main() -> None:
     )
     for pool in pools(args.pictures, args.seed):
         described = np.array([describe(view.chip) for view in pool.views])
-        measured = rates(pool, described, generic_statistics(kind), args.seed)
+        measured = rates(pool, described, kind, args.seed)
         print(f"{pool.name:26}", *(f"{named:6.1%} {let_in:6.2%} |" for named, let_in in measured))
 
 

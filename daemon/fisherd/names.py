@@ -29,6 +29,8 @@ def checked(name: str) -> str:
 
 def for_terminal(text: str) -> str:
     """Control characters as escapes, so that a name cannot steer the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda m: ascii(m[0])[1:-1], printable(text))
 
 

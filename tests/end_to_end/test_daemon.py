@@ -205,9 +205,12 @@ def test_it_connects_to_its_camera_and_nothing_else(make_daemon, tmp_path):
     ]
     with Mjpeg(lambda i: faces.scene([(faces.face("Ann", 7), 100, 100)], seed=i)) as camera:
         daemon = make_daemon(f'[sources.door]\ninput = "{camera.url}"', command=[*trace, FISHERD])
-        daemon.start(start_new_session=True).wait("identity", name="Ann")
-        time.sleep(3)
-        os.killpg(daemon.process.pid, signal.SIGTERM)
+        daemon.start(ready=False, start_new_session=True)
+        try:
+            daemon.wait("identity", 120, name="Ann")
+            time.sleep(3)
+        finally:  # killing strace alone would leave the daemon running
+            os.killpg(daemon.process.pid, signal.SIGTERM)
         daemon.process.wait(20)
     ports = set(
         re.findall(r"AF_INET6?, sin6?_port=htons\((\d+)\)", (tmp_path / "trace").read_text())

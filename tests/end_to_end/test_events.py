@@ -1,7 +1,6 @@
 import asyncio
 import csv
 import json
-import random
 import re
 import resource
 import signal
@@ -26,14 +25,6 @@ def next_of(client, kind):
     while not isinstance(message := client.receive(1), kind):
         assert time.monotonic() < deadline
     return message
-
-
-def ask_replay(daemon, request):
-    with zmq.Context.instance().socket(zmq.REQ) as socket:
-        socket.linger, socket.rcvtimeo = 0, 10_000
-        socket.connect(f"tcp://127.0.0.1:{daemon.of('heartbeat')[-1]['replay']}")
-        socket.send(request)
-        return socket.recv_json()
 
 
 @contextmanager
@@ -124,7 +115,6 @@ def test_an_unlisted_key_gets_nothing_from_either_socket(make_daemon, tmp_path):
 
 
 def test_bad_replay_requests_are_refused_and_change_nothing(daemon):
-    rng = random.Random(0)
     bad = [
         b"",
         b"[]",
@@ -134,11 +124,12 @@ def test_bad_replay_requests_are_refused_and_change_nothing(daemon):
         b'{"since": "\xff"}',
         b'{"x":' + b"[" * 3000,
     ]
-    for request in bad + [rng.randbytes(20) for _ in range(40)]:
-        assert "bad request" in ask_replay(daemon, request)["error"]
-    assert [
-        event["seq"] for event in ask_replay(daemon, b'{"since": 0, "limit": 2}')["events"]
-    ] == [1, 2]
+    for request in bad:
+        assert "bad request" in daemon.ask_replay(request)["error"]
+    assert [event["seq"] for event in daemon.ask_replay(b'{"since": 0, "limit": 2}')["events"]] == [
+        1,
+        2,
+    ]
 
 
 def test_a_full_disk_changes_the_epoch_and_loses_nothing(make_daemon):

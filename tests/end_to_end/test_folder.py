@@ -1,10 +1,7 @@
-import json
 import os
 import shutil
-import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
 
 import cv2
 import pytest
@@ -19,12 +16,8 @@ ANN, BEA = (
 
 
 def journalled_files(daemon):
-    with closing(sqlite3.connect(daemon.state / "journal.db")) as journal:
-        query = (
-            "SELECT json_extract(CAST(body AS TEXT), '$.file'), type FROM events WHERE type IN "
-            "('file', 'identity')"
-        )
-        return Counter(journal.execute(query))
+    events = daemon.journalled("file") + daemon.journalled("identity")
+    return Counter((event["file"], event["type"]) for event in events)
 
 
 def test_every_way_of_uploading_gives_one_event(daemon, tmp_path):
@@ -138,12 +131,7 @@ def test_files_from_while_it_was_down_come_oldest_first_and_stale(daemon):
         os.utime(daemon.inbox / f"{age}.jpg", (time.time() - age / 10,) * 2)
     daemon.start()
     eventually(lambda: len(journalled_files(daemon)) == 42)
-    replayed = [
-        json.loads(body)
-        for (body,) in sqlite3.connect(daemon.state / "journal.db").execute(
-            "SELECT body FROM events WHERE type = 'identity' ORDER BY seq"
-        )
-    ]
+    replayed = daemon.journalled("identity")
     assert [(e["file"], e["stale"]) for e in replayed[1:]] == [
         (f"{age}.jpg", True) for age in range(20, 0, -1)
     ]

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from fisherd import protocol
-from fisherd.cli.events import spreadsheet_safe
+from fisherd.cli.history import spreadsheet_safe
 from fisherd.errors import FisherdError
 from fisherd.events import history
 from fisherd.events.recorder import Recorder
@@ -111,4 +111,4 @@ def test_history_follows_overturns_corrections_and_midnight(settings):
 
 def test_a_formula_stays_text_in_a_spreadsheet():
     cells = ["=1+1", " @x", "-a", "\tb", "Ann", None]
-    assert list(map(spreadsheet_safe, cells)) == ["'=1+1", "' @x", "'-a", "'\tb", "Ann", ""]
+    assert list(map(spreadsheet_safe, cells)) == ["'=1+1", "' @x", "'-a", "'\tb", "Ann", None]

@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import time
 import urllib.error
 import urllib.request
+from contextlib import closing, suppress
 from itertools import count
+from pathlib import Path
 
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
@@ -79,10 +82,8 @@ class Daemon(Subscriber):
         self.endpoint, self.http = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
         for folder in (self.people, self.inbox):
             folder.mkdir(parents=True, exist_ok=True)
-        head = (
-            f'people = "people"\nstate = "state"\npublish = "{self.endpoint}"\nhttp = '
-            f'"{self.http}"\n'
-        )
+        head = 'people = "people"\nstate = "state"\n'
+        head += f'publish = "{self.endpoint}"\nhttp = "{self.http}"\n'
         head += '[sources.inbox]\ninput = "inbox"\n' * inbox
         self.config.write_text(head + toml)
         self.process, self._numbers = None, count()
@@ -136,6 +137,33 @@ class Daemon(Subscriber):
                 return response.status, response.read(), response.headers
         except urllib.error.HTTPError as error:
             return error.code, error.read(), error.headers
+
+    def login(self):
+        """The headers of a browser that has logged in."""
+        secret, origin = (self.state / "web.secret").read_text(), f"http://{self.http}"
+        cookie = self.get("/login", f"secret={secret}".encode(), Origin=origin)[2]["Set-Cookie"]
+        return {"Origin": origin, "Cookie": cookie.partition(";")[0]}
+
+    def ask_replay(self, request):
+        with zmq.Context.instance().socket(zmq.REQ) as socket:
+            socket.linger, socket.rcvtimeo = 0, 10_000
+            socket.connect(f"tcp://127.0.0.1:{self.of('heartbeat')[-1]['replay']}")
+            socket.send(request)
+            return socket.recv_json()
+
+    def journalled(self, kind):
+        with closing(sqlite3.connect(self.state / "journal.db")) as journal:
+            rows = journal.execute("SELECT body FROM events WHERE type = ? ORDER BY seq", [kind])
+            return [json.loads(body) for (body,) in rows]
+
+    def children(self):
+        """The command line of each, by its process id."""
+        found = {}
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if int(stat.read_text().rpartition(")")[2].split()[1]) == self.process.pid:
+                    found[int(stat.parent.name)] = stat.with_name("cmdline").read_bytes()
+        return found
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics")[1].decode())

@@ -2,13 +2,17 @@
 
 import http.server
 import json
+import shutil
 import subprocess
 import threading
 import time
+import urllib.error
+import urllib.request
+from urllib.parse import urlencode
 
 import cv2
 
-from tests.harness import eventually, free_port, is_listening, program
+from tests.harness import ROOT, eventually, free_port, is_listening, program
 
 
 class Server:
@@ -76,6 +80,32 @@ def mosquitto(folder):
     port, path = free_port(), folder / "mosquitto.conf"
     path.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
     return Server([program("mosquitto"), "-c", path], port)
+
+
+class Prometheus(Server):
+    """With the shipped scrape job and alert rules, every second."""
+
+    def __init__(self, folder, targets):
+        scrape = (ROOT / "config/prometheus.yml").read_text().replace("15s", "1s")
+        scrape = scrape.replace('["127.0.0.1:9556"]', json.dumps(targets))
+        (folder / "prometheus.yml").write_text(scrape + "global: {evaluation_interval: 1s}\n")
+        shutil.copy(ROOT / "config/alerts.yml", folder)
+        port, command = free_port(), [program("prometheus"), f"--storage.tsdb.path={folder}/data"]
+        command += [
+            f"--config.file={folder}/prometheus.yml",
+            f"--web.listen-address=127.0.0.1:{port}",
+        ]
+        super().__init__(command, port)
+
+    def query(self, expression):
+        address = f"http://127.0.0.1:{self.port}/api/v1/query?{urlencode({'query': expression})}"
+        try:
+            with urllib.request.urlopen(address) as response:
+                return json.load(response)["data"]["result"]
+        except urllib.error.HTTPError as error:
+            if error.code != 503:  # which means that it is still starting
+                raise
+            return []
 
 
 class Mjpeg:

@@ -1,19 +1,15 @@
 import json
 import logging
 import re
-import shutil
 import subprocess
-import urllib.error
-import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import yaml
 
 from fisherd.service.logs import FloodGate
-from tests.harness import ROOT, eventually, free_port, program
+from tests.harness import ROOT, eventually, program
 from tests.harness.faces import photo
-from tests.harness.servers import Server
+from tests.harness.servers import Prometheus
 
 RULES = yaml.safe_load((ROOT / "config/alerts.yml").read_text())["groups"][0]["rules"]
 CASES = Path(__file__).with_name("alerts_test.yml")
@@ -42,33 +38,15 @@ def test_metrics_pass_promtool_start_at_zero_and_are_documented(daemon):
 
 
 def test_every_panel_and_alert_finds_series_in_a_real_prometheus(make_daemon, tmp_path):
-    daemons, port = [make_daemon().start() for _ in range(2)], free_port()
-    scrape = (ROOT / "config/prometheus.yml").read_text().replace("15s", "1s")
-    scrape = scrape.replace('["127.0.0.1:9556"]', json.dumps([daemon.http for daemon in daemons]))
-    (tmp_path / "prometheus.yml").write_text(scrape + "global: {evaluation_interval: 1s}\n")
-    shutil.copy(ROOT / "config/alerts.yml", tmp_path)
-    command = [program("prometheus"), f"--config.file={tmp_path}/prometheus.yml"]
-    command += [f"--storage.tsdb.path={tmp_path}/data", f"--web.listen-address=127.0.0.1:{port}"]
-
-    def query(expression):
-        address = (
-            f"http://127.0.0.1:{port}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
-        )
-        try:
-            with urllib.request.urlopen(address) as response:
-                return json.load(response)["data"]["result"]
-        except urllib.error.HTTPError as error:
-            if error.code != 503:  # which means that it is still starting
-                raise
-            return []
-
+    daemons = [make_daemon().start() for _ in range(2)]
     dashboard = json.loads((ROOT / "config/grafana-dashboard.json").read_text())
     assert "__inputs" not in dashboard
     assert {panel["datasource"]["uid"] for panel in dashboard["panels"]} == {"${datasource}"}
     panels = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     # With `bool`, a comparison keeps its series whether or not it holds.
     alerts = [re.sub(r" (==|>=|>|<) ", r" \1 bool ", rule["expr"]) for rule in RULES]
-    with Server(command, port).start():
+    with Prometheus(tmp_path, [daemon.http for daemon in daemons]).start() as prometheus:
+        query = prometheus.query
         eventually(lambda: len(query("rate(fisherd_healthy[1m])")) == 2, 60)
         daemons[0].show(photo("Ann", 7))
         for expression in panels + alerts:

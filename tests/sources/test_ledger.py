@@ -15,8 +15,8 @@ steps = st.tuples(
 )
 
 
-@given(st.lists(steps, max_size=60), st.sampled_from([0, 1]))
-def test_each_files_last_version_is_finished_exactly_once(script, burst):
+@given(st.lists(steps, max_size=60), st.sampled_from([0, 1]), st.sampled_from([1, 3]))
+def test_each_files_last_version_is_finished_exactly_once(script, burst, handful):
     ledger, disk, working, finished = Ledger({}, burst), {}, [], Counter()
 
     def finish(taken):
@@ -30,14 +30,14 @@ def test_each_files_last_version_is_finished_exactly_once(script, burst):
             ledger.notice(job(path, now, disk[path]), 0.25)
         ledger.advance(now)
         if action == "take":
-            working += ledger.take(now)
+            working += ledger.take(now, handful)
         elif action in ("finish", "fail") and working:
             (finish if action == "finish" else ledger.retry)(working.pop(0))
     for now in range(100, 110):
         while working:
             finish(working.pop())
         ledger.advance(now)
-        working += ledger.take(now)
+        working += ledger.take(now, handful)
     assert len(ledger) == 0
     assert set(finished.values()) <= {1}
     assert set(disk.items()) <= finished.keys()
@@ -50,4 +50,8 @@ def test_a_new_file_goes_before_any_backlog():
     ledger.advance(0)
     ledger.notice(job("new", 5), 0)
     ledger.advance(5)
-    assert [ledger.take(5)[0].path for _ in range(3)] == ["new", "old0", "old1"]
+    assert [[taken.path for taken in ledger.take(5, 2)] for _ in range(2)] == [
+        ["new"],
+        ["old0", "old1"],
+    ]
+    assert {taken.stale for taken in ledger.take(5, 50)} == {True}

@@ -10,7 +10,8 @@ from scipy.stats import binomtest
 
 from fisherd.gallery import people
 from fisherd.gallery.examine import examine_all
-from fisherd.study import evaluation
+from fisherd.study.folds import near_duplicate_groups, photo_folds
+from fisherd.study.summary import Share
 from tests.harness import faces, need, program, shared
 from tests.harness.daemon import fisherd, json_lines
 
@@ -45,7 +46,7 @@ def test_the_test_photos_choose_no_setting_and_names_stay_text(tmp_path):
 
 @pytest.mark.parametrize(("count", "total"), [(0, 10), (3, 40), (40, 40)])
 def test_intervals_are_exact(count, total):
-    share = evaluation.Share(count, total)
+    share = Share(count, total)
     assert (share.low, share.high) == pytest.approx(tuple(binomtest(count, total).proportion_ci()))
 
 
@@ -54,8 +55,8 @@ def test_near_duplicates_share_a_fold(tmp_path, recogniser):
     larger = cv2.resize(faces.face("Ann", 1), None, fx=1.5, fy=1.5)
     cv2.imwrite(str(folder / "Ann/zz.jpg"), cv2.multiply(larger, 0.9))
     photos = people.scan(folder)
-    groups = evaluation.near_duplicate_groups(examine_all(folder, photos, recogniser.observer))
-    folds = evaluation.photo_folds(photos, groups)
+    groups = near_duplicate_groups(examine_all(folder, photos, recogniser.observer))
+    folds = photo_folds(photos, groups)
     assert (groups[0], folds[0]) == (groups[6], folds[6])
     assert len(set(groups)) >= 8
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from fisherd.cli.output import colour_of, describe, say
 from fisherd.client import Client, File, Heartbeat, Identity, Message, Model
 from fisherd.errors import FisherdError
-from fisherd.service.state import web_link
+from fisherd.service.web.link import web_link
 
 # That package's copy of ORL has all ten photos undamaged for these people alone.
 WHOLE = (5, 6, 10, 11, 12, 16, 18, 22, 26, 27, 34, 35, 40)
@@ -93,11 +93,8 @@ class Demo:
         self.show((NEWCOMER,), "members")
         score = self.score
         say()
-        say(
-            f"Enrolled people: {score['members right']} of {score['members']} photos named "
-            "rightly, "
-            f"{score['members wrong']} wrongly."
-        )
+        right, wrong, total = score["members right"], score["members wrong"], score["members"]
+        say(f"Enrolled people: {right} of {total} photos named rightly, {wrong} wrongly.")
         say(f"Strangers: {score['strangers wrong']} of {score['strangers']} photos given a name.")
 
 

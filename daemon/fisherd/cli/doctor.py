@@ -2,9 +2,9 @@
 
 import os
 import pwd
+import shlex
 import shutil
 import socket
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,16 +13,15 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from fisherd import pictures, videos
-from fisherd.cli.gathering import NewestFrame
 from fisherd.cli.output import plural, say
 from fisherd.credentials import password_of
 from fisherd.domain import Box, Face, Frame
 from fisherd.errors import FisherdError, MediaError, UnknownFormatError
 from fisherd.gallery import model_file, people
+from fisherd.listening import listen_on
 from fisherd.pipeline.chain import Observer, full_range
-from fisherd.service import control, state
-from fisherd.settings import Settings, SourceSettings, data_home, split_address
-from fisherd.sources.camera import CameraReader
+from fisherd.service import control, filming, state
+from fisherd.settings import Settings, SourceSettings, data_home
 from fisherd.vision.align import CHIP_LANDMARKS
 
 SLOWEST_MS = 100
@@ -42,16 +41,11 @@ def _access(subject: str, folder: Path, *, write: bool) -> Iterator[Finding]:
     if not os.path.isdir(folder) and folder.is_relative_to(data_home()):
         yield Finding(subject, f"{folder} will be made at the first start")
     elif not os.path.isdir(folder):
-        yield Finding(
-            subject,
-            f"{folder} is missing or out of reach",
-            "Create or mount it, or correct the path.",
-        )
+        fix = "Create or mount it, or correct the path."
+        yield Finding(subject, f"{folder} is missing or out of reach", fix)
     elif not os.access(folder, os.R_OK | os.X_OK | os.W_OK * write):
-        fix = (
-            f"Run: sudo setfacl -R -m u:{_user()}:r{'w' * write}X,d:u:{_user()}:r{'w' * write}X "
-            f"{folder}"
-        )
+        rights = f"u:{_user()}:r{'w' * write}X"
+        fix = f"Run: sudo setfacl -R -m {rights},d:{rights} {shlex.quote(str(folder))}"
         yield Finding(subject, f"{_user()} may not {'write to' if write else 'read'} {folder}", fix)
 
 
@@ -89,15 +83,11 @@ def _first_frame(file: BinaryIO) -> Frame:
 
 
 def _camera(name: str, source: SourceSettings, *, daemon_runs: bool) -> Iterator[Finding]:
-    sink, stop = NewestFrame(), threading.Event()
-    reader = CameraReader(source, sink, stop)
-    reader.start()
-    deadline = time.monotonic() + 12
-    while not (sink.frame or sink.cause) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    time.sleep(1 if sink.frame and source.kind == "camera" else 0)  # for its exposure to settle
-    stop.set()
-    reader.join(1)
+    with filming.opened(source) as sink:
+        deadline = time.monotonic() + 12
+        while not (sink.frame or sink.cause) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        time.sleep(1 if sink.frame and source.kind == "camera" else 0)  # for its exposure to settle
     if sink.frame:
         yield _picture(name, "a frame", sink.frame)
     elif daemon_runs and "busy" in (sink.cause or ""):
@@ -117,14 +107,12 @@ def _ports(settings: Settings, *, daemon_runs: bool) -> Iterator[Finding]:
     for key, address in (("http", settings.http), ("publish", settings.publish)):
         if address.startswith("ipc://"):
             continue
-        host, port = split_address(address)
         try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            socket.create_server((host.strip("*"), port), family=family).close()
+            listen_on(address, key).close()
             yield Finding(key, f"{address} is free")
-        except OSError as error:
-            fix = f"Stop what uses it (`ss -ltnp` shows that), or change `{key}`."
-            yield Finding(key, f"{address}: {(error.strerror or '').partition(' (')[0]}", fix)
+        except FisherdError as error:
+            problem, _, fix = str(error).partition(". ")
+            yield Finding(key, problem, fix)
 
 
 def _model(settings: Settings) -> Iterator[Finding]:

@@ -1,9 +1,9 @@
 """What people read: event lines, tables and progress bars. Names in them are always plain text."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 
 import click
 
@@ -23,7 +23,7 @@ def plural(count: int, one: str, many: str = "") -> str:
 
 
 def local(seconds: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return datetime.fromtimestamp(seconds).strftime(pattern)
+    return time.strftime(pattern, time.localtime(seconds))
 
 
 def verdict_words(event: protocol.Identity) -> str:
@@ -46,35 +46,26 @@ def describe(message: Message) -> str:
             )
         case protocol.Identity():
             where = message.file or f"track {message.track}"
-            text = (
-                f"{message.source}  {verdict_words(message)}  {where}" + "  (stale)" * message.stale
-            )
+            stale = "  (stale)" * message.stale
+            text = f"{message.source}  {verdict_words(message)}  {where}{stale}"
         case protocol.Left():
-            text = (
-                f"{message.source}  {message.name or message.verdict} left  track {message.track}"
-            )
+            who = message.name or message.verdict
+            text = f"{message.source}  {who} left  track {message.track}"
         case protocol.File():
-            text = (
-                f"{message.source}  {message.file}: "
-                f"{message.error or plural(message.faces, 'face')}"
-            )
+            outcome = message.error or plural(message.faces, "face")
+            text = f"{message.source}  {message.file}: {outcome}"
         case protocol.Source():
-            text = f"{message.source}  is {message.state}" + (
-                f": {message.cause}" if message.cause else ""
-            )
+            cause = f": {message.cause}" if message.cause else ""
+            text = f"{message.source}  is {message.state}{cause}"
         case protocol.Model():
             people = plural(message.people, "person", "people")
             text = f"model {message.state}: {message.cause or f'{message.model}, {people}'}"
         case protocol.Corrected():
-            text = (
-                f"{message.source}  event {message.corrects} was "
-                f"{message.name or 'nobody enrolled'}"
-            )
+            who = message.name or "nobody enrolled"
+            text = f"{message.source}  event {message.corrects} was {who}"
         case protocol.Heartbeat():
-            text = (
-                f"connected to {message.node}: {plural(message.people, 'person', 'people')} "
-                "enrolled"
-            )
+            people = plural(message.people, "person", "people")
+            text = f"connected to {message.node}: {people} enrolled"
     return f"{local(protocol.seconds_of(message.time), '%H:%M:%S')}  #{message.seq}  {text}"
 
 

@@ -93,17 +93,20 @@ def enroll(
 ) -> None:
     """Add a person, or more of their photos, from photos, folders, clips or a camera."""
     from fisherd.cli import gathering
+    from fisherd.service import control
 
     settings, name = options.settings_from(config, **flags), names.checked(name)
-    if Path(name).is_file():
+    if Path(name).suffix and Path(name).is_file():
         raise ConfigError(f"{name} is a file; the person's name comes first")
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
     photos, lines = gathering.from_paths(paths)
     if camera:
+        if not control.is_served(settings.state):  # a daemon may know names that we do not
+            gathering.camera_named(settings, camera)
         say("Look at the camera, and turn your head a little from side to side.", err=True)
         _, held = ask_daemon(settings, "capture", camera, seconds)
-        photos += held or gathering.from_camera(settings, camera, seconds)
+        photos += held or gathering.from_camera(gathering.camera_named(settings, camera), seconds)
     with progress_bar("Enrolling"):
         for batch in gathering.batches(photos, BATCH_BYTES):
             lines += household_does(settings, "enrol", name, batch)
@@ -125,9 +128,10 @@ def people(as_json: bool, config: Path | None, **flags: Any) -> None:
 
     with progress_bar("Reading the people folder"):
         everyone = household_does(options.settings_from(config, **flags), "people")
-    print_json(everyone) if as_json else print_roster(
-        msgspec.convert(everyone, list[Person]), last_seen=True
-    )
+    if as_json:
+        print_json(everyone)
+    else:
+        print_roster(msgspec.convert(everyone, list[Person]), last_seen=True)
 
 
 @click.command()
@@ -156,10 +160,8 @@ def forget(name: str, yes: bool, config: Path | None, **flags: Any) -> None:
     if not yes:
         click.confirm(f"Erase {names.for_terminal(name)} for good?", abort=True, err=True)
     photos, events = household_does(settings, "forget", names.normal(name))
-    say(
-        f"Forgot {name}: {plural(photos, 'photo')} erased, and the name in "
-        f"{plural(events, 'event')}."
-    )
+    erased = f"{plural(photos, 'photo')} erased, and the name in {plural(events, 'event')}"
+    say(f"Forgot {name}: {erased}.")
 
 
 COMMANDS = (enroll, people, correct, forget)

@@ -27,6 +27,7 @@ def doctor(config: Path | None, **flags: Any) -> None:
 def link(config: Path | None, **flags: Any) -> None:
     """Print the address of the web page, with its login."""
     from fisherd.service import state
+    from fisherd.service.web.link import web_link
 
     settings = options.settings_from(config, **flags)
     if not settings.web.enabled:
@@ -36,7 +37,7 @@ def link(config: Path | None, **flags: Any) -> None:
     running, address = ask_daemon(settings, "address")
     if not running:
         say("The daemon is not running on this state; the link will work once it is.", err=True)
-    say(state.web_link(settings.state, address if running else settings.http))
+    say(web_link(settings.state, address if running else settings.http))
 
 
 @click.group()

@@ -41,7 +41,7 @@ def evaluate(
     **chosen: Any,
 ) -> None:
     """Measure how far you can rely on it, for your own people."""
-    from fisherd.study import evaluation
+    from fisherd.study import evaluation, summary
 
     settings = options.settings_from(config, state=state, recognition=chosen)
     if output:
@@ -58,7 +58,7 @@ def evaluate(
     if as_json:
         print_json(result.summary)
         return
-    for header, rows in evaluation.tables(result.summary):
+    for header, rows in summary.tables(result.summary):
         table(header, rows)
         say()
     for advice in result.summary.advice:

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import time
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -161,27 +161,28 @@ class Journal:
             deadline = time.monotonic() + 20
             while self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
-                    raise FisherdError(
-                        f"another program is reading {self._path}; close it and retry"
-                    )
+                    advice = "close it and retry"
+                    raise FisherdError(f"another program is reading {self._path}; {advice}")
             for damaged in self._path.parent.glob(f"{self._path.name}.damaged*"):
                 damaged.unlink()
         return len(changes)
 
 
-def read_sightings(path: Path, start: float, end: float) -> list[tuple[int, Event]]:
-    """Runs and events: sightings taken in that time, in order, then every correction."""
+def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:
+    """Run, time taken and body: of the sightings in that time, in order, then of corrections."""
     if not path.exists():
         raise FisherdError(f"there is no journal at {path}; give the daemon's --config or --state")
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             check_format(database, path)
-            rows = database.execute(
-                "SELECT run, body FROM events INDEXED BY sightings "
-                "WHERE type IN ('identity', 'left') AND taken BETWEEN ? AND ? ORDER BY seq",
+            yield from database.execute(
+                "SELECT run, taken, body FROM events WHERE seq IN (SELECT seq FROM events "
+                "INDEXED BY sightings WHERE type IN ('identity', 'left') "
+                "AND taken BETWEEN ? AND ?) ORDER BY seq",
                 (start, end),
-            ).fetchall()
-            rows += database.execute("SELECT run, body FROM events WHERE type = 'corrected'")
+            )
+            yield from database.execute(
+                "SELECT run, taken, body FROM events WHERE type = 'corrected' ORDER BY seq"
+            )
     except sqlite3.Error as error:
         raise FisherdError(f"the journal {path} cannot be read: {error}") from None
-    return [(run, protocol.decode(body)) for run, body in rows]

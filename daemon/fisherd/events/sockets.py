@@ -1,35 +1,28 @@
 """The two ZeroMQ sockets: one publishes, one replays."""
 
 import ipaddress
-import socket
 
 import zmq
 
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.events.keys import Keys
+from fisherd.listening import is_served
 from fisherd.settings import Settings, split_address
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host in ("localhost", "lo")
 
 
-def _is_served(path: str) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(path) == 0
-
-
 class Sockets:
     def __init__(self, settings: Settings) -> None:
-        endpoint, curve = (
-            settings.publish.replace("//localhost:", "//127.0.0.1:"),
-            settings.events.curve,
-        )
-        is_tcp, keys = endpoint.startswith("tcp://"), Keys(settings.state)
-        if is_tcp and not curve and not is_loopback(split_address(endpoint)[0]):
+        endpoint = settings.publish.replace("//localhost:", "//127.0.0.1:")
+        is_tcp, curve = endpoint.startswith("tcp://"), settings.events.curve
+        keys = Keys(settings.state)
+        if is_tcp and not curve and not _is_loopback(split_address(endpoint)[0]):
             raise ConfigError(
                 f"publishing on {endpoint} would tell the whole network who is here. Run "
                 "`fisherd keys add NAME` for each subscriber, and set curve = true under [events]."
@@ -39,7 +32,7 @@ class Sockets:
                 "`events.curve` is on, but no key is allowed: run `fisherd keys add NAME`"
             )
         # ZeroMQ would take over a live ipc path without a word.
-        if not is_tcp and _is_served(endpoint.removeprefix("ipc://")):
+        if not is_tcp and is_served(endpoint.removeprefix("ipc://")):
             raise FisherdError(f"{endpoint} is in use; stop the other program, or change `publish`")
         self._context = zmq.Context()
         self._context.setsockopt(zmq.LINGER, 300)

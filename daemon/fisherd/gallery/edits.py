@@ -69,20 +69,18 @@ def add_photos(
     return lines
 
 
-def remove_person(folder: Path, name: str) -> int:
-    """Returns how many photos went. A link is removed, never what it leads to."""
-    photos = sum(photo.person == name for photo in people.scan(folder))
+def remove_person(folder: Path, name: str) -> None:
+    """A link is removed, never what it leads to."""
     for entry in entries_of(folder, name):
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
         else:
             entry.unlink()
-    return photos
 
 
 def remove_photos(folder: Path, paths: Sequence[str]) -> int:
     """Only a path that the scan itself gives is ever touched."""
-    found = [photo for photo in people.scan(folder) if printable(photo.path) in paths]
+    found = [p for p in people.scan(folder) if printable(p.path) in paths] if paths else []
     for photo in found:
         (folder / photo.path).unlink()
     return len(found)

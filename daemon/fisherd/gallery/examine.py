@@ -1,8 +1,7 @@
-"""The faces in an enrolment photo, and a cache so that each photo is examined once."""
+"""The faces in an enrolment photo."""
 
 import hashlib
 import os
-import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,6 +14,7 @@ import numpy as np
 from fisherd import pictures
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, SURELY_A_FACE, Floats, View
 from fisherd.errors import MediaError
+from fisherd.gallery.face_cache import FaceCache
 from fisherd.gallery.people import Photo
 from fisherd.pipeline.chain import Observer
 from fisherd.vision.features import SIZES
@@ -76,20 +76,6 @@ def _examine_path(path: Path, observer: Observer) -> Examined:
         return Examined(np.empty(0, _record(observer.kind)), str(error))
 
 
-def _open_cache(path: Path | None) -> tuple[sqlite3.Connection, dict[bytes, bytes]]:
-    database = sqlite3.connect(path or ":memory:")
-    try:
-        database.execute("PRAGMA secure_delete = ON")
-        database.execute("CREATE TABLE IF NOT EXISTS faces (key BLOB PRIMARY KEY, records BLOB)")
-        return database, dict(database.execute("SELECT key, records FROM faces"))
-    except sqlite3.DatabaseError as error:
-        database.close()
-        if path is None or isinstance(error, sqlite3.OperationalError):
-            raise
-    path.unlink()  # damaged, and nothing that the photos cannot give again
-    return _open_cache(path)
-
-
 def examine_all(
     folder: Path,
     photos: Sequence[Photo],
@@ -97,27 +83,20 @@ def examine_all(
     cache_path: Path | None = None,
     progress: Progress = lambda done, total: None,
 ) -> list[Examined]:
-    """Afterwards the cache holds these photos and no others. Its keys are hashes, not names."""
+    """Afterwards the cache holds these photos and no others."""
     chain = f"{build_id()} {observer.kind} {observer.detects}"
     keys = [hashlib.sha256(ascii((chain, *photo[1:])).encode()).digest()[:16] for photo in photos]
-    database, cached = _open_cache(cache_path)
-    record = _record(observer.kind)
-    found = {key: Examined(np.frombuffer(cached[key], record)) for key in keys if key in cached}
-    todo = {key: photo for key, photo in zip(keys, photos, strict=True) if key not in found}
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    with closing(database):
-        database.executemany("DELETE FROM faces WHERE key = ?", zip(cached.keys() - found.keys()))
+    record, pool = _record(observer.kind), ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    with closing(FaceCache(cache_path, keys)) as kept:
+        found = {key: Examined(np.frombuffer(data, record)) for key, data in kept.found.items()}
+        todo = {key: photo for key, photo in zip(keys, photos, strict=True) if key not in found}
         try:
             results = pool.map(lambda p: _examine_path(folder / p.path, observer), todo.values())
             for done, (key, examined) in enumerate(zip(todo, results, strict=True), 1):
                 found[key] = examined
-                if cache_path and not examined.error:
-                    row = (key, examined.faces.tobytes())
-                    database.execute("INSERT INTO faces VALUES (?, ?)", row)
-                if done % 500 == 0:
-                    database.commit()
+                if not examined.error:
+                    kept.add(key, examined.faces.tobytes())
                 progress(done, len(todo))
         finally:
             pool.shutdown(cancel_futures=True)
-        database.commit()
     return [found[key] for key in keys]

@@ -8,8 +8,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Protocol
 
 from watchdog import events as fs
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
 
 from fisherd.errors import FisherdError, ModelError, PeopleError
 from fisherd.gallery import model_file, people, training
@@ -19,21 +17,12 @@ from fisherd.pipeline.chain import Recogniser, Stopwatch
 from fisherd.settings import Settings
 from fisherd.storage import PARTIAL_FILES
 from fisherd.vision.network import build_id
+from fisherd.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 0.1  # after the last change to the folder, before training
-SCAN_SECONDS, SCAN_SHARE = 2.0, 0.002  # of one core, which makes scans of a large folder rare
 RETRY_SECONDS = 30.0
 OUTDATED_GRACE_SECONDS = 5.0  # at start, how long a fresh model may take before the old one serves
-_CHANGES: list[type[fs.FileSystemEvent]] = [
-    fs.FileCreatedEvent,
-    fs.FileClosedEvent,
-    fs.FileMovedEvent,
-    fs.FileDeletedEvent,
-    fs.DirCreatedEvent,
-    fs.DirMovedEvent,
-    fs.DirDeletedEvent,
-]
 
 
 class ModelSink(Protocol):
@@ -41,7 +30,7 @@ class ModelSink(Protocol):
     def model_refused(self, cause: str) -> None: ...
 
 
-class Keeper(threading.Thread, fs.FileSystemEventHandler):
+class Keeper(threading.Thread):
     def __init__(
         self,
         settings: Settings,
@@ -63,7 +52,7 @@ class Keeper(threading.Thread, fs.FileSystemEventHandler):
         self._file_holds: StoredModel | None = None
         self._changed_at = self._scan_at = self._scan_cost = 0.0
         self._serve_outdated_at = time.monotonic() + OUTDATED_GRACE_SECONDS
-        self._observer: BaseObserver | None = None
+        self._hints = Watch(self._on_hint, more=[fs.DirDeletedEvent])
         self._watched: str | None = None
         self._seen_from_outside: object = None
 
@@ -72,7 +61,7 @@ class Keeper(threading.Thread, fs.FileSystemEventHandler):
         self._file_seen, self._scan_at = "never", 0.0
         self._wake.set()
 
-    def on_any_event(self, event: fs.FileSystemEvent) -> None:
+    def _on_hint(self, event: fs.FileSystemEvent) -> None:
         self._changed_at, self._scan_at = time.monotonic(), 0.0
         self._wake.set()
 
@@ -143,7 +132,7 @@ class Keeper(threading.Thread, fs.FileSystemEventHandler):
         changed_at = self._changed_at
         try:
             done = self._train_if_outdated(insist=False)
-            pause = max(SCAN_SECONDS, self._scan_cost / SCAN_SHARE) * done
+            pause = pause_after_scan(self._scan_cost) * done
             self.folder_fault = self.training_fault = None
         except (FisherdError, OSError) as error:
             self._serve_what_there_is()
@@ -166,13 +155,9 @@ class Keeper(threading.Thread, fs.FileSystemEventHandler):
     def _watch(self, identity: str) -> None:
         if identity == self._watched or not self.is_alive():
             return
-        if self._observer:
-            self._observer.stop()
-        self._watched, self._observer = identity, Observer()
+        self._watched = identity
         with suppress(OSError):  # scans find changes too, only later
-            folder = os.path.realpath(self.settings.people)
-            self._observer.schedule(self, folder, recursive=True, event_filter=_CHANGES)
-            self._observer.start()
+            self._hints.move_to(os.path.realpath(self.settings.people))
 
     def _survey(self, may_be_empty: bool) -> tuple[str, int]:
         """The fingerprint that the model should have, and the number of photos."""

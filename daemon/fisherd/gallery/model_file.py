@@ -22,6 +22,8 @@ from fisherd.vision.features import SIZES, weights_id
 
 FORMAT = 1
 MAX_BYTES = 2_000_000_000
+LARGEST_VALUE = 1e12  # so that no score overflows
+_TYPES = {"labels": ("int32", "int64"), "chips": ("uint8",)}
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -96,12 +98,21 @@ def _check(header: _Header, arrays: dict[str, Floats]) -> None:
         "face_mean": (size,),
     }
     for name, array in arrays.items():
-        if array.shape != shapes.get(name, array.shape) or not np.isfinite(array).all():
-            raise ValueError(f"`{name}` has the shape {array.shape} or values that are no numbers")
+        if array.shape != shapes.get(name, array.shape):
+            raise ValueError(f"`{name}` has the shape {array.shape}")
+        if array.dtype.name not in _TYPES.get(name, ("float32", "float64")):
+            raise ValueError(f"`{name}` holds {array.dtype.name}")
+        if array.size and not -LARGEST_VALUE < array.min() <= array.max() < LARGEST_VALUE:
+            raise ValueError(f"`{name}` has values that are out of range, or no numbers")
+    if count and not width:
+        raise ValueError("its projection has no axes")
+    if any(not name or "/" in name for name in header.names):
+        raise ValueError("a name is empty, or holds a slash")
     labels = arrays["labels"]
     steps = np.diff(labels, prepend=-1)
-    in_order = labels.dtype.kind == "i" and np.isin(steps, (0, 1)).all() and steps[:1].all()
-    if len(labels) != count or not in_order or steps.sum() < len(header.names):
+    in_order = np.isin(steps, (0, 1)).all() and steps[:1].all()
+    named_fit = bool(count) <= len(header.names) <= steps.sum()
+    if len(labels) != count or not in_order or not named_fit:
         raise ValueError("its labels do not fit its names")
     if "face_axes" in arrays and arrays["face_axes"].shape[:-1] != (size,):
         raise ValueError("its face space does not fit its features")

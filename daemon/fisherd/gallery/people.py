@@ -29,6 +29,11 @@ def person_of(top: str, *, is_folder: bool) -> str:
     return names.normal(re.sub(r"(?<=.)(_[0-9]+| \([0-9]+\))$", "", stem))
 
 
+def owner_of(path: str) -> str:
+    top, slash, _ = path.partition("/")
+    return person_of(top, is_folder=bool(slash))
+
+
 def files_under(folder: str | Path, depth: int = 32) -> Iterator[tuple[str, os.stat_result]]:
     """Ordinary files, in natural order, by their paths under `folder`."""
     with os.scandir(folder) as listing:
@@ -63,8 +68,7 @@ def scan(folder: Path) -> list[Photo]:
     try:
         photos = []
         for path, status in files_under(folder):
-            top, slash, _ = path.partition("/")
-            if person := person_of(top, is_folder=bool(slash)):
+            if person := owner_of(path):
                 photos.append(Photo(person, path, status.st_size, status.st_mtime_ns))
         if (folder / NOBODY).is_dir():
             for path, status in files_under(folder / NOBODY):

@@ -11,18 +11,16 @@ from fisherd.errors import MediaError
 from fisherd.gallery.examine import subjects
 from fisherd.gallery.screening import AGREES
 from fisherd.pipeline.chain import ANY_SOURCE, Observer, full_range, rotated
-from fisherd.settings import SourceSettings
+from fisherd.settings import ModelOptions, SourceSettings
 
 MOST_VIEWS = 8
 MOST_CANDIDATES = 400
 TOO_ALIKE = 0.95
 
 
-def pick_views(
-    frames: Iterable[Frame], observer: Observer, source: SourceSettings = ANY_SOURCE
-) -> list[bytes]:
-    """JPEG crops of whoever is most often alone in view. `observer` must have learnt features."""
-    found, why = [], "no face came into view"
+def pick_views(frames: Iterable[Frame], source: SourceSettings = ANY_SOURCE) -> list[bytes]:
+    """JPEG crops of whoever is most often alone in view."""
+    observer, found, why = Observer(ModelOptions("builtin"), ()), [], "no face came into view"
     for raw in frames:
         frame = full_range(rotated(raw, source.rotate))
         views = subjects(observer.views(frame, source))

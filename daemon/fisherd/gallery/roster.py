@@ -1,13 +1,12 @@
 """Who a model knows, and what would help it know them better."""
 
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fisherd.gallery.model_file import StoredModel
-from fisherd.gallery.people import NOBODY, person_of
+from fisherd.gallery.people import NOBODY, owner_of
 from fisherd.names import natural_order
 from fisherd.recognition import knn
 from fisherd.recognition.lda import class_means
@@ -26,11 +25,6 @@ class Person:
     last_seen: str | None = None
 
 
-def _owner(path: str) -> str:
-    top, slash, _ = path.partition(os.sep)
-    return person_of(top, is_folder=bool(slash))
-
-
 def _close_pairs(model: Model) -> dict[str, str]:
     """Those for whom someone else's typical photo scores near the threshold."""
     count, close = len(model.names), {}
@@ -46,22 +40,26 @@ def _close_pairs(model: Model) -> dict[str, str]:
     return close
 
 
+def counter_examples(stored: StoredModel) -> dict[str, list[str]]:
+    """Their paths, under the person whom each is most like."""
+    model, found = stored.model, defaultdict[str, list[str]](list)
+    members = int((model.labels < len(model.names)).sum())
+    for point, path in zip(model.points[members:], stored.origin.photos[members:], strict=True):
+        scores = knn.scores(point[None], model.points[:members], cosine=model.projection.cosine)
+        found[model.names[model.labels[scores.argmax()]]].append(path)
+    return found
+
+
 def roster(stored: StoredModel) -> list[Person]:
     everyone: dict[str, Person] = defaultdict(lambda: Person(""))
     for path in stored.origin.photos:
-        everyone[_owner(path)].photos.append(path)
+        everyone[owner_of(path)].photos.append(path)
     for path, why in stored.origin.skipped.items():
-        everyone[_owner(path)].skipped[path] = why
+        everyone[owner_of(path)].skipped[path] = why
     everyone.pop(NOBODY, None)
-    model = stored.model
-    for photo in np.flatnonzero(model.labels >= len(model.names)):
-        own = model.labels < len(model.names)
-        scores = knn.scores(
-            model.points[photo][None], model.points[own], cosine=model.projection.cosine
-        )
-        nearest = model.names[model.labels[scores.argmax()]]
-        everyone[nearest].counter_examples.append(stored.origin.photos[photo])
-    close = _close_pairs(model)
+    for name, paths in counter_examples(stored).items():
+        everyone[name].counter_examples = paths
+    close = _close_pairs(stored.model)
     for name, person in everyone.items():
         person.name = name
         if not person.photos:

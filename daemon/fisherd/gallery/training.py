@@ -27,7 +27,7 @@ from fisherd.vision.network import WEIGHTS, build_id
 
 
 @cache
-def generic_statistics(kind: str) -> Generic:
+def generic_statistics(kind: str = "builtin") -> Generic:
     if kind == "sface":
         return Generic.plain(features.SIZES[kind])
     with np.load(WEIGHTS / "generic.npz") as arrays:
@@ -44,12 +44,15 @@ def fingerprint(photos: Sequence[Photo], options: ModelOptions) -> str:
     ).hexdigest()
 
 
-def likeness_of_people(persons: Sequence[str | None], chips: Floats) -> Floats:
+def likeness_of_people(
+    persons: Sequence[str | None], chips: Floats, described: Floats, kind: str
+) -> Floats:
     """Always by the `builtin` features, since only they come with kinds of face."""
-    describe = features.describer("builtin", ())
-    one_each = {person: chip for person, chip in zip(persons, chips, strict=True) if person}
-    described = np.array([describe(chip) for chip in one_each.values()])
-    return likeness_of(described, generic_statistics("builtin"))
+    rows = list({person: row for row, person in enumerate(persons) if person}.values())
+    if kind != "builtin":
+        describe = features.describer("builtin", ())
+        return likeness_of(np.array([describe(chips[row]) for row in rows]), generic_statistics())
+    return likeness_of(described[rows], generic_statistics())
 
 
 def model_from(
@@ -70,7 +73,8 @@ def model_from(
     chips = np.array([r["chip"] for r in records], "u1").reshape(-1, CHIP_HEIGHT, CHIP_WIDTH)
     generic = None if options.textbook else generic_statistics(kind)
     persons = [photo.person for photo, _ in used]
-    likeness = likeness_of_people(persons, chips) if generic and used else 0.0
+    calibrates = generic and used and options.threshold is None
+    likeness = likeness_of_people(persons, chips, described, kind) if calibrates else 0.0
     model, notes = fit_model(described, persons, options, generic, likeness)
     origin = Origin(
         fingerprint(photos, options),

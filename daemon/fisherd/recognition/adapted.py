@@ -38,7 +38,17 @@ class Generic:
     def plain(cls, size: int) -> "Generic":
         """For unit-length features of which nothing more is known."""
         even = np.eye(size) / size
-        return cls(np.zeros((1, size)), even, 0.35 * even, 0.65 * even, size, -1.7, 1.9, 0.14, 0.3)
+        return cls(
+            kinds=np.zeros((1, size)),
+            spread=even,
+            within=0.35 * even,
+            between=0.65 * even,
+            lda_size=size,
+            tail_offset=-1.7,
+            tail_slope=1.9,
+            alone=0.14,
+            most_likeness=0.3,
+        )
 
     def kind_of(self, centres: Floats) -> Labels:
         nearness = centres @ self.kinds.T - (self.kinds**2).sum(axis=1) / 2

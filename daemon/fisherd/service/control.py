@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from fisherd import listening
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.settings import Settings
 
@@ -41,13 +42,20 @@ def perform(household: "Household", operation: str, arguments: list[Any]) -> Any
     return getattr(household, operation)(*arguments)
 
 
+def _decode(request: bytes) -> tuple[bytes, str, list[Any]]:
+    try:
+        return msgspec.msgpack.decode(request, type=tuple[bytes, str, list[Any]])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ConfigError(f"bad request: {error}") from None
+
+
 def serve(state: Path, household: "Household") -> None:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
             if not (request := self.rfile.read(MAX_BYTES)):  # from `is_served`
                 return
             try:
-                people, operation, arguments = msgspec.msgpack.decode(request)
+                people, operation, arguments = _decode(request)
                 ours = household.keeper.settings.people
                 if people and os.fsdecode(people) != os.path.realpath(ours):
                     raise ConfigError(f"the daemon on this state has its people in {ours}")
@@ -86,6 +94,6 @@ def ask(settings: Settings, operation: str, arguments: list[Any]) -> Any:
 
 
 def is_served(state: Path) -> bool:
-    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe, _address(state) as address:
-        return probe.connect_ex(address) == 0
+    with suppress(OSError), _address(state) as address:
+        return listening.is_served(address)
     return False

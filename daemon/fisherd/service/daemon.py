@@ -17,12 +17,15 @@ from fisherd.events.sockets import Sockets
 from fisherd.gallery.keeper import Keeper
 from fisherd.gallery.model_file import StoredModel
 from fisherd.service import control, state
+from fisherd.service.filming import Camera
 from fisherd.service.folder_unit import FolderUnit
+from fisherd.service.gauges import add_gauges
 from fisherd.service.helpers import Helpers
-from fisherd.service.household import Camera, Household
-from fisherd.service.logs import notify_systemd
+from fisherd.service.household import Household
 from fisherd.service.metrics import Metrics
+from fisherd.service.notify import notify_systemd
 from fisherd.service.recent import Recent
+from fisherd.service.regions import drawn_regions
 from fisherd.service.unit import Shared, Unit
 from fisherd.service.workers import Pool
 from fisherd.settings import Settings
@@ -67,7 +70,7 @@ class Daemon:
         self._helpers = Helpers(settings.weights_folders, self.metrics)
         self._add_sources()
         self.mqtt = self._add_mqtt()
-        self._add_gauges()
+        add_gauges(self.metrics, self.keeper, self.recorder, self.mqtt, lambda: not self.problem())
         self._enrolled: frozenset[str] = frozenset()
         self._ready = threading.Event()
 
@@ -75,7 +78,7 @@ class Daemon:
         shared = Shared(
             self.keeper, self.publisher, self.metrics, self.recent, self._helpers, self.stop
         )
-        drawn = state.drawn_regions(self.settings.state)
+        drawn = drawn_regions(self.settings.state)
         for name, source in self.settings.sources.items():
             if source.kind == "folder":
                 self.units[name] = FolderUnit(name, source, shared, self._file_pool)
@@ -99,35 +102,6 @@ class Daemon:
         mqtt = Mqtt(self.settings, self.settings.mqtt)
         self.publisher.listeners.append(mqtt.send)
         return mqtt
-
-    def _add_gauges(self) -> None:
-        keeper, recorder, watch = self.keeper, self.recorder, self.metrics.watch
-        watch("healthy", "Whether /healthz answers 200.", lambda: self.problem() is None)
-        watch("model_people", "People in the served model.", lambda: len(self._enrolled))
-        watch(
-            "model_photos",
-            "Photos in the served model.",
-            lambda: len(keeper.stored.origin.photos) if keeper.stored else 0,
-        )
-        watch(
-            "model_age_seconds",
-            "Time since the served model was trained.",
-            lambda: time.time() - keeper.stored.origin.trained_at if keeper.stored else 0,
-        )
-        watch(
-            "model_ok",
-            "0 while the model file is refused or training fails.",
-            lambda: not (keeper.file_fault or keeper.training_fault),
-        )
-        watch("people_folder_ok", "0 while it cannot be read.", lambda: not keeper.folder_fault)
-        watch("journal_up", "Whether events reach the journal.", lambda: not recorder.fault)
-        watch("journal_size_bytes", "Space in use in the journal.", lambda: recorder.used_bytes)
-        watch("mqtt_enabled", "Whether a broker is configured.", lambda: self.mqtt is not None)
-        watch(
-            "mqtt_up",
-            "Whether the broker is connected.",
-            lambda: bool(self.mqtt and self.mqtt.connected),
-        )
 
     def _publish(self, event: protocol.Event) -> None:
         self.publisher.submit(Batch([event]))
@@ -157,11 +131,8 @@ class Daemon:
 
     def model_refused(self, cause: str) -> None:
         serving = self.keeper.stored
-        log.error(
-            "%s",
-            f"No new model: {cause.rstrip('.')}."
-            + " The last one goes on serving." * bool(serving),
-        )
+        meanwhile = " The last one goes on serving." if serving else ""
+        log.error("No new model: %s.%s", cause.rstrip("."), meanwhile)
         self.metrics.refusals.inc()
         model, people = serving.id if serving else None, len(self._enrolled)
         self._publish(protocol.Model(state="refused", model=model, people=people, cause=cause))
@@ -195,12 +166,16 @@ class Daemon:
     def problem(self) -> str | None:
         return self.stuck() if self._ready.is_set() else "there is no model yet"
 
+    def faults(self) -> list[str]:
+        keeper, journal = self.keeper, self.recorder.fault
+        found = [keeper.folder_fault, keeper.file_fault, keeper.training_fault]
+        found += [journal and f"the journal is failing: {journal}", self.problem()]
+        return list(filter(None, found))
+
     def _status(self) -> str:
         up = sum(unit.state == "up" for unit in self.units.values())
-        faults = (self.keeper.folder_fault, self.keeper.file_fault, self.keeper.training_fault)
-        fault = next(filter(None, (*faults, self.recorder.fault, self.problem())), None)
-        summary = f"{len(self._enrolled)} people; {up} of {len(self.units)} sources up"
-        return names.for_terminal(f"{summary}; {fault}" if fault else summary)
+        parts = [f"{len(self._enrolled)} people", f"{up} of {len(self.units)} sources up"]
+        return names.for_terminal("; ".join(parts + self.faults()[:1]))
 
     def run_until_signalled(self) -> None:
         # A handler interrupts this thread, which may hold an event's lock, so it uses another.
@@ -259,7 +234,7 @@ class Daemon:
 
 def _camera_of(unit: "CameraUnit") -> Camera:
     source = replace(unit.source, ignore=unit.source.ignore + unit.drawn)
-    return source, lambda: unit.newest.frame if unit.newest else None
+    return Camera(source, lambda: unit.newest.frame if unit.newest else None)
 
 
 def _log_sighting(event: protocol.Event) -> None:

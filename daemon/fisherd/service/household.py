@@ -1,42 +1,19 @@
 """Changes to the people, the same whether the daemon or a command holds the lock."""
 
 import difflib
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fisherd import names, protocol
-from fisherd.domain import Frame
-from fisherd.errors import FisherdError, MediaError, PeopleError
+from fisherd.errors import FisherdError, PeopleError
 from fisherd.events import history
 from fisherd.events.recorder import Recorder
 from fisherd.gallery import edits, people
 from fisherd.gallery.edits import Line
 from fisherd.gallery.keeper import Keeper
-from fisherd.gallery.picking import pick_views
-from fisherd.gallery.roster import Person, roster
-from fisherd.pipeline.chain import Observer
+from fisherd.gallery.roster import Person, counter_examples, roster
+from fisherd.service.filming import Camera, photos_from
 from fisherd.service.recent import Recent
-from fisherd.settings import ModelOptions, SourceSettings
-
-Camera = tuple[SourceSettings, Callable[[], Frame | None]]  # and how to get its newest frame
-
-
-def frames_of(newest: Callable[[], Frame | None], seconds: float) -> Iterator[Frame]:
-    last, patience, end = newest(), time.monotonic() + 10, None
-    while time.monotonic() < (end or patience):
-        if (frame := newest()) is not last and frame:
-            last, end = frame, end or time.monotonic() + seconds
-            yield frame
-        time.sleep(0.1)
-    if end is None:
-        raise MediaError("the camera sends no frames")
-
-
-def camera_photos(camera: Camera, seconds: float) -> list[tuple[str, bytes]]:
-    source, newest = camera
-    views = pick_views(frames_of(newest, seconds), Observer(ModelOptions("builtin"), ()), source)
-    return [(f"camera view {number}", view) for number, view in enumerate(views, 1)]
 
 
 @dataclass
@@ -54,6 +31,13 @@ class Household:
                 "file is made, run `fisherd train`, and replace it."
             )
 
+    def _must_know(self, name: str, known: set[str]) -> None:
+        if name not in known and not self.with_journal(lambda journal: journal.has_named(name)):
+            spellings = {other.casefold(): other for other in known}
+            close = difflib.get_close_matches(name.casefold(), spellings, 1)
+            hint = f" Did you mean {spellings[close[0]]}?" if close else ""
+            raise PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
+
     def enrol(self, name: str | None, photos: list[tuple[str, bytes]]) -> list[Line]:
         self._must_own_the_model()
         with self.keeper.paused():
@@ -65,7 +49,7 @@ class Household:
 
     def capture(self, source: str, seconds: float) -> list[tuple[str, bytes]] | None:
         """None if that is no camera of this daemon's, by name or by input."""
-        return camera_photos(self.cameras[source](), seconds) if source in self.cameras else None
+        return photos_from(self.cameras[source](), seconds) if source in self.cameras else None
 
     def correct(self, seq: int, name: str | None) -> Line:
         """Say who was in a sighting; None for nobody enrolled."""
@@ -92,30 +76,24 @@ class Household:
         name, keeper, photos = names.normal(name), self.keeper, 0
         folder = None if keeper.settings.model else keeper.settings.people
         with keeper.paused():
-            enrolled = (
-                {person.name: person for person in roster(keeper.stored)} if keeper.stored else {}
-            )
-            known = enrolled.keys() | {
-                p.person for p in (people.scan(folder) if folder else ()) if p.person
-            }
+            stored, on_disk = keeper.stored, people.scan(folder) if folder else []
+            paths = [*stored.origin.photos, *stored.origin.skipped] if stored else []
+            enrolled = set(map(people.owner_of, paths)) - {people.NOBODY}
             if name in enrolled:
                 self._must_own_the_model()
-            if name not in known and not self.with_journal(lambda journal: journal.has_named(name)):
-                spellings = {other.casefold(): other for other in known}
-                close = difflib.get_close_matches(name.casefold(), spellings, 1)
-                hint = f" Did you mean {spellings[close[0]]}?" if close else ""
-                raise PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
+            self._must_know(name, enrolled | {photo.person for photo in on_disk if photo.person})
             try:
                 if folder:
                     # Their counter-examples serve no one now, and one may be of them after all.
-                    edits.remove_photos(
-                        folder, enrolled[name].counter_examples if name in enrolled else []
-                    )
-                    photos = edits.remove_person(folder, name)
+                    edits.remove_photos(folder, counter_examples(stored)[name] if stored else [])
+                    edits.remove_person(folder, name)
+                    photos = sum(photo.person == name for photo in on_disk)
                     keeper.refresh(after_removal=True)
             finally:
-                self.recent.clear()
-                events = self.with_journal(lambda journal: journal.rename(name, None))
+                try:
+                    events = self.with_journal(lambda journal: journal.rename(name, None))
+                finally:
+                    self.recent.clear()  # last, to catch the work that was in flight
         return photos, events
 
     def address(self) -> str:

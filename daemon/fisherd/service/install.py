@@ -146,10 +146,8 @@ class Installer:
         self._run("systemctl", "enable", "--quiet", "fisherd.service")
         self._run("systemctl", "restart", "fisherd.service")
         if not self._dry_run:
-            self._say(
-                "fisherd is running. Next: `sudo fisherd link` for the web page, or `sudo "
-                "fisherd doctor`."
-            )
+            self._say("fisherd is running.")
+            self._say("Next: `sudo fisherd link` for the web page, or `sudo fisherd doctor`.")
 
     def uninstall(self) -> None:
         if UNIT.exists():

@@ -1,11 +1,9 @@
-"""Logging to a terminal or to journald, and telling systemd how we are."""
+"""Logging to a terminal or to journald."""
 
 import logging
 import os
-import socket
 import sys
 from collections import Counter
-from contextlib import suppress
 
 REPEATS, WINDOW_SECONDS = 5, 300
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
@@ -53,9 +51,3 @@ def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("fisherd").setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-
-
-def notify_systemd(message: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
-            sender.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)

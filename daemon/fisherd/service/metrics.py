@@ -1,7 +1,7 @@
-"""Every Prometheus metric. Labels are bounded, and never a person's name."""
+"""The Prometheus metrics. Labels are bounded, and never a person's name."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import get_args
 
 import prometheus_client as prometheus
@@ -76,9 +76,6 @@ class Metrics:
 
     def histogram(self, name: str, text: str, label: str, buckets: tuple[float, ...]) -> Histogram:
         return Histogram(name, text, [label], "fisherd", registry=self.registry, buckets=buckets)
-
-    def watch(self, name: str, text: str, value: Callable[[], float]) -> None:
-        self.gauge(name, text).set_function(value)
 
     def stopwatch(self, stage: str) -> _Lap:
         return _Lap(self.stages[stage])

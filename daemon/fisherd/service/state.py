@@ -4,24 +4,12 @@ import fcntl
 import grp
 import os
 import pwd
-import secrets
-import socket
 import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-
-from fisherd.domain import Region
 from fisherd.errors import FisherdError
-from fisherd.settings import check_regions, split_address
-from fisherd.storage import write_whole
-
-
-class _Regions(msgspec.Struct):
-    sources: dict[str, tuple[Region, ...]]
-    format: int = 1
 
 
 def prepare(state: Path) -> None:
@@ -58,35 +46,3 @@ def try_lock(state: Path) -> BinaryIO | None:
         file.close()
         return None
     return file
-
-
-def web_secret(state: Path) -> str:
-    path = state / "web.secret"
-    if not path.exists() or not path.read_text().strip():
-        write_whole(path, secrets.token_urlsafe(24).encode())
-    return path.read_text().strip()
-
-
-def drawn_regions(state: Path) -> dict[str, tuple[Region, ...]]:
-    path = state / "regions.json"
-    if not path.exists():
-        return {}
-    try:
-        sources = msgspec.json.decode(path.read_bytes(), type=_Regions).sources
-        for regions in sources.values():
-            check_regions(regions)
-    except (msgspec.DecodeError, ValueError) as error:
-        raise FisherdError(f"{path} is damaged ({error}); delete it and draw them again") from None
-    return sources
-
-
-def save_drawn_regions(state: Path, source: str, regions: tuple[Region, ...]) -> None:
-    sources = drawn_regions(state) | {source: regions}
-    write_whole(state / "regions.json", msgspec.json.encode(_Regions(sources)))
-
-
-def web_link(state: Path, http: str) -> str:
-    """The secret is in the fragment, which browsers send to no server and no log."""
-    host, port = split_address(http)
-    address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else http
-    return f"http://{address}/#{web_secret(state)}"

@@ -79,6 +79,7 @@ class Unit:
 
     def events_of(self, reports: list[Report]) -> list[Event]:
         """Their faces are remembered on the way."""
-        for report in reports:
+        forgotten = self.shared.publisher.recorder.forgotten
+        for report in (each for each in reports if each.match.closest not in forgotten):
             self.shared.recent.add(report, self._nearest_photo(report))
         return [report.event for report in reports]

@@ -8,26 +8,14 @@ from collections import deque
 from typing import Protocol
 
 from watchdog import events as fs
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
 
 from fisherd.sources.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, key_of
 from fisherd.sources.tree import Tree
+from fisherd.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
 
-SCAN_SECONDS = 2.0
-SCAN_SHARE = 0.002  # of one core, which makes scans of a large folder rare
 FORGET_MISSING_SECONDS = 86400.0
-_HINTS: list[type[fs.FileSystemEvent]] = [
-    fs.FileCreatedEvent,
-    fs.FileModifiedEvent,
-    fs.FileClosedEvent,
-    fs.FileMovedEvent,
-    fs.FileDeletedEvent,
-    fs.DirCreatedEvent,
-    fs.DirMovedEvent,
-]
 
 
 class FolderSink(Protocol):
@@ -38,7 +26,7 @@ class FolderSink(Protocol):
     def dispose_of(self, path: str) -> None: ...
 
 
-class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
+class FolderWatcher(threading.Thread):
     """Keeps a `Ledger` true to the folder. Hold `lock` to use the ledger."""
 
     def __init__(
@@ -50,7 +38,7 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
         self._sink, self._stopping = sink, stop
         self._disposes = disposes
         self._to_dispose: deque[str] = deque()
-        self._observer: BaseObserver | None = None
+        self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
         self._identity: tuple[int, int] | None = None
         self._missing_since: dict[bytes, float] = {}
         self._scanned_at: float | None = None
@@ -83,7 +71,7 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
                 self._carry_mark(path, None)
             self._wake.set()
 
-    def on_any_event(self, event: fs.FileSystemEvent) -> None:
+    def _on_hint(self, event: fs.FileSystemEvent) -> None:
         path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
         if event.is_directory:  # watchdog reports the files inside it one by one
             return
@@ -147,18 +135,13 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
         """Start watching if the folder is new, or was replaced or remounted."""
         root = self.tree.root
         status = os.stat(root)
-        alive = self._observer is None or all(e.is_alive() for e in self._observer.emitters)
-        if alive and self._identity == (status.st_dev, status.st_ino):
+        if self._identity == (status.st_dev, status.st_ino) and not self._hints.has_died:
             return False
-        if self._observer:
-            self._observer.stop()
-        self._identity, self._observer = (status.st_dev, status.st_ino), Observer()
+        self._identity = status.st_dev, status.st_ino
         try:
-            self._observer.schedule(self, root, recursive=True, event_filter=_HINTS)
-            self._observer.start()
+            self._hints.move_to(root)
         except OSError as error:
             log.warning("%s gives no notifications (%s); scanning only", root, error.strerror)
-            self._observer = None
         return True
 
     def _scan(self, *, first: bool) -> float:
@@ -182,7 +165,7 @@ class FolderWatcher(threading.Thread, fs.FileSystemEventHandler):
                 self.ledger.notice(job, SETTLE_SECONDS)
         self._scanned_at = began
         self._forget_missing(present)
-        return max(SCAN_SECONDS, (time.thread_time() - cpu) / SCAN_SHARE)
+        return pause_after_scan(time.thread_time() - cpu)
 
     def _forget_missing(self, present: set[bytes]) -> None:
         """Slowly, and never for an empty folder: an unmounted share looks just like that."""

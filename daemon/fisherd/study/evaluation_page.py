@@ -3,7 +3,8 @@
 import numpy as np
 
 from fisherd.study import html
-from fisherd.study.evaluation import Evaluation, Trial, tables
+from fisherd.study.evaluation import Evaluation
+from fisherd.study.summary import Trial, tables
 
 
 def _margins(trials: list[Trial]) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,15 @@ from typing import Any
 import numpy as np
 
 from fisherd import pictures
-from fisherd.domain import Floats, Labels
+from fisherd.domain import Floats
 from fisherd.errors import FisherdError, MediaError
 from fisherd.gallery import people, training
 from fisherd.gallery.examine import Progress, examine_all
 from fisherd.gallery.people import Photo
 from fisherd.names import natural_order
 from fisherd.pipeline.chain import Observer
-from fisherd.recognition import knn, textbook
-from fisherd.recognition.projection import Projection
 from fisherd.settings import ModelOptions, Settings
+from fisherd.study.split import Sample, Split
 
 TRAINING_PHOTOS = 6
 FOLDS = 6
@@ -34,57 +32,6 @@ _CHOICES: dict[str | None, dict[str, Sequence[Any]]] = {
         "distance": ("cosine", "euclidean"),
     },
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    photos: list[Photo]
-    chips: Floats
-    features: Floats
-    labels: Labels
-
-    def __getitem__(self, rows: Floats) -> "Sample":
-        photos = [self.photos[i] for i in np.flatnonzero(rows)]
-        return Sample(photos, self.chips[rows], self.features[rows], self.labels[rows])
-
-
-@dataclass(eq=False)
-class Split:
-    train: Sample
-    test: Sample
-    standardise: str | None
-
-    @cached_property
-    def basis(self) -> textbook.Basis:
-        return textbook.Basis.of(self.train.features, self.standardise)
-
-    def fit(self, options: ModelOptions) -> tuple[Projection, list[str]]:
-        return textbook.fit_projection(self.train.features, self.train.labels, options, self.basis)
-
-    def scores(self, project: Projection) -> Floats:
-        return knn.scores(
-            project(self.test.features), project(self.train.features), cosine=project.cosine
-        )
-
-    def predict(self, scores: Floats, k: int | None) -> Labels:
-        return np.array([knn.majority(row, self.train.labels, k or 1).label for row in scores], int)
-
-    def merit(self, options: ModelOptions) -> float:
-        """The count of right answers, softened by how close each call was.
-
-        Many settings tie on the plain count, and one photo's luck would choose between them.
-        """
-        scores = self.scores(self.fit(options)[0])
-        own = self.train.labels == self.test.labels[:, None]
-        # A majority of k needs more than half of them ahead of everyone else's.
-        needed = min((options.k or 1) // 2, np.bincount(self.train.labels).min() - 1)
-        mine, theirs = (-np.sort(np.where(m, -scores, np.inf))[:, needed] for m in (own, ~own))
-        return float(np.tanh(4 * (mine - theirs) / (scores.std() + 1e-12)).sum())
-
-    def correct(self, options: ModelOptions) -> int:
-        return int(
-            (self.predict(self.scores(self.fit(options)[0]), options.k) == self.test.labels).sum()
-        )
 
 
 @dataclass
@@ -248,7 +195,7 @@ def run(
         progress(done, len(plans))
         chosen = _choose(options, folds)
         results[name] = Result(split.correct(chosen), total, chosen)
-        notes += [f"{name}: {note}" for note in split.fit(chosen)[1]]
+        notes += [f"{name}: {note}" for note in split.notes(chosen)]
     results["default"] = _default_chain(
         (folder, test or folder), (train_photos, test_photos), settings, progress
     )

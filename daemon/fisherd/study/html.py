@@ -65,11 +65,8 @@ def chip(values: Floats, caption: str, *, stretch: bool = False, wrong: bool = F
         values = 127.5 + 127.5 * values / (np.abs(values).max() + 1e-12)
     png, grey = io.BytesIO(), values.reshape(CHIP_HEIGHT, CHIP_WIDTH).clip(0, 255).astype(np.uint8)
     Image.fromarray(grey).save(png, "PNG")
-    kind = "wrong" if wrong else ""
-    return (
-        "<figure "
-        f'class="{kind}">{_image(png, caption)}<figcaption>{text(caption)}</figcaption></figure>'
-    )
+    inside = f"{_image(png, caption)}<figcaption>{text(caption)}</figcaption>"
+    return f'<figure class="{"wrong" * wrong}">{inside}</figure>'
 
 
 def row(figures: Iterable[str]) -> str:

@@ -63,10 +63,9 @@ def _rebuilding(pixels: Floats, unseen: Floats, basis: textbook.Basis) -> Iterat
     sizes = _steps(len(variances), 9)
     yield html.section(
         "Rebuilding a face",
-        "From more and more eigenfaces: a training photo, then a test photo. On the training "
-        "set the "
-        "mean squared error equals the sum of the dropped eigenvalues, as Karhunen and Loeve "
-        "predict.",
+        "From more and more eigenfaces: a training photo, then a test photo. "
+        "On the training set the mean squared error equals the sum of the dropped eigenvalues, "
+        "as Karhunen and Loeve predict.",
     )
     for face in (pixels[0], unseen[0]):
         yield html.row(
@@ -97,29 +96,22 @@ def _accuracy(study: Study) -> Iterator[str]:
     for method, label, key in (("pca", "PCA", "pca_size"), ("pca_lda", "PCA-LDA", "lda_size")):
         result = study.results[method]
         options: ModelOptions = result.options
-        top = len(split.basis.components.variances)
+        top = split.rank
         if method == "pca":
             options = replace(options, least_eigenvalue=None)
         sizes = _steps(top if method == "pca" else min(top, len(study.names) - 1), 14)
         correct = [split.correct(replace(options, **{key: size})) for size in sizes]  # type: ignore[arg-type]
         by_size.semilogx(sizes, np.divide(correct, result.total), ".-", label=label)
-        scores, ks = (
-            split.scores(split.fit(result.options)[0]),
-            range(1, min(12, len(split.train.labels) + 1)),
-        )
-        by_k.plot(
-            ks,
-            [(split.predict(scores, k) == split.test.labels).sum() / result.total for k in ks],
-            ".-",
-            label=label,
-        )
+        scores, ks = split.scores(result.options), range(1, min(12, len(split.train.labels) + 1))
+        correct = [(split.predict(scores, k) == split.test.labels).sum() for k in ks]
+        by_k.plot(ks, np.divide(correct, result.total), ".-", label=label)
     yield html.section("Accuracy", "These curves are on the test photos. They chose no setting.")
     yield html.row([html.plot(by_size), html.plot(by_k)])
 
 
 def _people(study: Study) -> Iterator[str]:
     split, options, names = study.split, study.results["pca_lda"].options, study.names
-    scores = split.scores(split.fit(options)[0])
+    scores = split.scores(options)
     guesses, truth = split.predict(scores, options.k), split.test.labels
     matrix = np.zeros((len(names),) * 2, int)
     np.add.at(matrix, (truth[truth >= 0], guesses[truth >= 0]), 1)
@@ -233,9 +225,8 @@ def page(study: Study) -> str:
         [
             html.paragraph(
                 f"{len(study.names)} people, {len(pixels)} training photos and {len(unseen)} "
-                "test photos. "
-                "Where you left them open, the PCA size, shrinkage and distance were chosen by "
-                "cross-validation on the training photos. "
+                "test photos. Where you left them open, the PCA size, shrinkage and distance "
+                "were chosen by cross-validation on the training photos. "
                 "The tutorial row has 10 LDA dimensions and k = 5; the default row is the "
                 "daemon's own chain, with no rejection."
             ),

@@ -6,16 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fisherd.domain import Box, Face, Grey
+from fisherd.domain import SURELY_A_FACE, Box, Face, Grey
 from fisherd.vision.align import cut_patch
 from fisherd.vision.finder import Finder
-from fisherd.vision.geometry import (
-    CHECKER_CENTRE,
-    CHECKER_SIDE,
-    CHECKER_UNIT,
-    Pose,
-    tilt_of,
-)
+from fisherd.vision.geometry import CHECKER_CENTRE, CHECKER_SIDE, CHECKER_UNIT, Pose, tilt_of
 from fisherd.vision.network import WEIGHTS, Network
 
 LEAST_CONFIDENCE = 0.9
@@ -58,20 +52,22 @@ class Detector:
 
     def _confirm(self, image: Grey, poses: list[Pose]) -> list[Face]:
         faces: list[Face] = []
+        taken: list[Pose] = []
         for pose in poses:
             # Two levels of the pyramid often find the same face.
-            if any(pose.is_near(_pose(found), tolerance=1.5) for found in faces):
+            if any(pose.is_near(other, tolerance=1.5) for other in taken):
                 continue
             face = self._check(image, pose)
             if face.confidence < WORTH_A_SECOND_LOOK:
                 continue
             # The checker is most exact on a face that is already centred and upright.
-            if face.confidence < 0.99 or not _pose(face).is_near(pose, tolerance=0.3):
+            if face.confidence < SURELY_A_FACE or not _pose(face).is_near(pose, tolerance=0.3):
                 face = self._check(image, _pose(face))
             centre = face.box.centre
             inside = 0 <= centre.real < image.shape[1] and 0 <= centre.imag < image.shape[0]
             if inside and face.confidence >= LEAST_CONFIDENCE:
                 faces.append(face)
+                taken.append(_pose(face))
         return sorted(_distinct(faces), key=lambda face: -face.box.size)
 
     def _check(self, image: Grey, pose: Pose) -> Face:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import cv2
+import numpy as np
 
 from fisherd.domain import Grey, Region
 from fisherd.vision.align import halve
@@ -13,7 +14,7 @@ LEAST_CHANGE = 5  # grey levels in a cell's mean: above sensor noise, below a fa
 
 class Motion:
     def __init__(self) -> None:
-        self._reference: Grey | None = None
+        self._reference: Grey = np.zeros(0, np.uint8)
 
     def changed(self, image: Grey, ignore: Sequence[Region]) -> bool:
         """Against the last changed picture, so that slow movement adds up."""
@@ -24,12 +25,7 @@ class Motion:
             top, bottom = round(y * rows), round((y + high) * rows)
             cells[top:bottom, round(x * columns) : round((x + wide) * columns)] = 0
         before = self._reference
-        same_size = before is not None and before.shape == cells.shape
-        if (
-            before is not None
-            and same_size
-            and cv2.norm(cells, before, cv2.NORM_INF) <= LEAST_CHANGE
-        ):
+        if before.shape == cells.shape and cv2.norm(cells, before, cv2.NORM_INF) <= LEAST_CHANGE:
             return False
         self._reference = cells
         return True

@@ -12,8 +12,8 @@ from werkzeug.exceptions import HTTPException
 from fisherd import pictures
 from fisherd.domain import Region
 from fisherd.errors import ConfigError, FisherdError, MediaError
-from fisherd.service import state
 from fisherd.service.daemon import Daemon
+from fisherd.service.regions import save_drawn_regions
 from fisherd.settings import check_regions
 from fisherd.storage import printable
 
@@ -61,10 +61,6 @@ def _jpeg(data: bytes) -> flask.Response:
 
 
 def _status(daemon: Daemon) -> dict[str, Any]:
-    keeper, stored = daemon.keeper, daemon.keeper.stored
-    faults = [keeper.folder_fault, keeper.file_fault, keeper.training_fault, daemon.problem()]
-    faults.append(daemon.recorder.fault and f"the journal is failing: {daemon.recorder.fault}")
-
     sightings = [
         {
             "event": each.event,
@@ -87,9 +83,9 @@ def _status(daemon: Daemon) -> dict[str, Any]:
     ]
     return {
         "node": daemon.settings.node,
-        "model": stored and stored.id,
+        "model": daemon.keeper.stored and daemon.keeper.stored.id,
         "editable": daemon.settings.model is None,
-        "faults": list(filter(None, faults)),
+        "faults": daemon.faults(),
         "sources": sources,
         "sightings": sightings,
     }
@@ -191,7 +187,7 @@ def _add_changes(api: flask.Blueprint, daemon: Daemon) -> None:
             raise ConfigError(str(error)) from None
         if len(drawn) > MOST_REGIONS:
             raise ConfigError(f"a camera may have {MOST_REGIONS} regions")
-        state.save_drawn_regions(daemon.settings.state, source, drawn)
+        save_drawn_regions(daemon.settings.state, source, drawn)
         camera.ignore_too(drawn)
         return _json({})
 

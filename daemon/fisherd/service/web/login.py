@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import flask
 from flask import request
 
-from fisherd.service import state
+from fisherd.service.web.link import web_secret
 from fisherd.settings import Settings, split_address
 
 ATTEMPTS_A_MINUTE = 5
@@ -40,7 +40,7 @@ def _is_ours(host: str, settings: Settings) -> bool:
 
 
 def guard(app: flask.Flask, settings: Settings) -> None:
-    secret = state.web_secret(settings.state).encode()
+    secret = web_secret(settings.state).encode()
     pass_ = hmac.new(secret, b"session", hashlib.sha256).hexdigest()
     cookie = f"fisherd_{split_address(settings.http)[1]}"  # browsers share cookies between ports
     failures: deque[tuple[float, str | None]] = deque(maxlen=1000)

@@ -1,16 +1,14 @@
 """The HTTP server, with `/metrics` and `/healthz`, which need no login."""
 
-import socket
 import threading
 
 import flask
 import prometheus_client
 import waitress.server
 
-from fisherd.errors import FisherdError
+from fisherd.listening import listen_on
 from fisherd.service.daemon import Daemon
 from fisherd.service.web import api, login
-from fisherd.settings import split_address
 
 MAX_UPLOAD_BYTES = 64_000_000
 
@@ -28,9 +26,8 @@ def application(daemon: Daemon) -> flask.Flask:
     @app.get("/healthz")
     def health() -> flask.Response:
         problem = daemon.problem()
-        return flask.Response(
-            f"{problem or 'ok'}\n", 503 if problem else 200, mimetype="text/plain"
-        )
+        status = 503 if problem else 200
+        return flask.Response(f"{problem or 'ok'}\n", status, mimetype="text/plain")
 
     if has_page:
         login.guard(app, daemon.settings)
@@ -40,19 +37,9 @@ def application(daemon: Daemon) -> flask.Flask:
 
 
 def serve(daemon: Daemon) -> None:
-    host, port = split_address(daemon.settings.http)
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = (error.strerror or "").partition(" (")[0]
-        raise FisherdError(
-            f"cannot serve HTTP on {daemon.settings.http}: {cause}. Stop what uses it, or "
-            "change `http`."
-        ) from None
     server = waitress.server.create_server(
         application(daemon),
-        sockets=[listener],
+        sockets=[listen_on(daemon.settings.http, "http")],
         threads=6,
         max_request_body_size=MAX_UPLOAD_BYTES,
         outbuf_overflow=MAX_UPLOAD_BYTES,  # or a large camera frame would be spooled to disk

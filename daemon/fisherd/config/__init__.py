@@ -1,17 +1,16 @@
 """Reading the TOML file and the flags into `Settings`."""
 
 import dataclasses
-import difflib
 import os
 import re
 import tomllib
-import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from fisherd.config.mistakes import check_keys, explain, keys_of
 from fisherd.errors import ConfigError
 from fisherd.settings import Settings, SourceSettings, data_home
 
@@ -19,80 +18,10 @@ FORMAT = 1
 MAX_BYTES = 1_000_000
 SERVICE_CONFIG = Path("/etc/fisherd/fisherd.toml")
 
-_PLAIN_WORDS = {
-    "`str`": "text in quotes",
-    "`int`": "a whole number",
-    "`float`": "a number",
-    "`bool`": "true or false",
-    "`array`": "a [list]",
-    "`object`": "a [table]",
-    " | null": "",
-}
-
-
-def _parts(hint: Any) -> Iterator[Any]:
-    yield hint
-    for argument in typing.get_args(hint):
-        yield from _parts(argument)
-
-
-def _keys(kind: type, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every key as a dotted path, with its type. A source's name is `NAME`."""
-    for name, hint in typing.get_type_hints(kind).items():
-        yield prefix + name, hint
-        for inner in _parts(hint):
-            if isinstance(inner, type) and dataclasses.is_dataclass(inner):
-                yield from _keys(inner, f"{prefix}{name}.{'NAME.' * (name == 'sources')}")
-
-
-def _pattern(key: str) -> str:
-    return re.sub(r"^sources\.[^.]+\.", "sources.NAME.", key)
-
-
-def _check_keys(table: Mapping[str, Any], known: Mapping[str, Any], prefix: str = "") -> None:
-    for name, value in table.items():
-        key = prefix + name
-        if prefix != "sources." and _pattern(key) not in known:
-            here = [
-                k.rpartition(".")[2] for k in known if k.rpartition(".")[0] == _pattern(prefix)[:-1]
-            ]
-            elsewhere = [k for k in known if k.rpartition(".")[2] == name]
-            if elsewhere:
-                section = elsewhere[0].rpartition(".")[0]
-                fix = (
-                    f"It belongs under [{section}]."
-                    if section
-                    else "It belongs above every [section]."
-                )
-            elif close := difflib.get_close_matches(name.lower(), here, 1):
-                fix = f"Did you mean `{close[0]}`?"
-            else:
-                fix = f"The keys here are {', '.join(here)}." if here else "It takes a plain value."
-            raise ConfigError(f"unknown key `{key}`. {fix}")
-        if isinstance(value, dict):
-            _check_keys(value, known, key + ".")
-
-
-def _explain(error: msgspec.ValidationError, known: Mapping[str, Any], source: str = "") -> str:
-    problem, _, where = str(error).partition(" - at `$.")
-    key = re.sub(r"\[\d+\]", "", where.rstrip("`")).replace("[...]", f".{source}")
-    for jargon, words in _PLAIN_WORDS.items():
-        problem = problem.replace(" | null", "").replace(jargon, words)
-    problem = problem.replace("Object missing required field", "it needs the key")
-    if problem.startswith("Invalid enum value"):
-        literals = (
-            p for p in _parts(known[_pattern(key)]) if typing.get_origin(p) is typing.Literal
-        )
-        choices = ", ".join(
-            msgspec.json.encode(c).decode() for c in typing.get_args(next(literals))
-        )
-        problem = f"{problem.removeprefix('Invalid enum value ')} is not one of {choices}"
-    return f"`{key}`: {problem}" if key else problem
-
 
 def _convert(table: dict[str, Any], base: Path) -> Settings:
-    known = dict(_keys(Settings))
-    _check_keys(table, known)
+    known = dict(keys_of(Settings))
+    check_keys(table, known)
 
     def to_path(_: type, value: object) -> Path:
         if not isinstance(value, str) or not value or "\0" in value:
@@ -108,7 +37,7 @@ def _convert(table: dict[str, Any], base: Path) -> Settings:
         try:
             settings = msgspec.convert(part, Settings, dec_hook=to_path)
         except msgspec.ValidationError as error:
-            raise ConfigError(_explain(error, known, name)) from None
+            raise ConfigError(explain(error, known, name)) from None
     placed = {
         name: source
         if source.kind in ("camera", "stream")

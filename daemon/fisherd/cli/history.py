@@ -1,0 +1,97 @@
+"""`fisherd history`."""
+
+import csv
+import sys
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from fisherd import protocol
+from fisherd.cli import options
+from fisherd.cli.filters import filters, sieve
+from fisherd.cli.output import local, print_json, say, table
+from fisherd.errors import ConfigError
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def _moment(text: str, *, end: bool) -> float:
+    """A date alone means the whole of that local day."""
+    today = date.today()
+    text = str({"today": today, "yesterday": today - timedelta(days=1)}.get(text, text))
+    try:
+        moment = datetime.fromisoformat(text)
+        return (moment + timedelta(days=end and len(text) <= 10)).timestamp()
+    except (ValueError, OverflowError):
+        raise ConfigError(
+            f"{text!r} is no date; write 2027-01-31, '2027-01-31 08:00' or today"
+        ) from None
+
+
+def spreadsheet_safe(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    runs = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
+    return f"'{cell}" if runs else cell
+
+
+@click.command()
+@click.option("--from", "--since", "start", metavar="DATE", help="Such as 2027-01-31, or today.")
+@click.option("--to", "--until", "end", metavar="DATE", help="Up to and including this.")
+@filters
+@click.option("--daily", is_flag=True, help="Each person's first and last sighting of each day.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@options.together(options.as_json, options.daemon_folders)
+def history(
+    start: str | None,
+    end: str | None,
+    daily: bool,
+    as_csv: bool,
+    as_json: bool,
+    config: Path | None,
+    people: str | None,
+    state: str | None,
+    **wanted: Sequence[str],
+) -> None:
+    """Say who was here, and when."""
+    from fisherd.events import history
+    from fisherd.service.state import act_as_owner
+
+    settings = options.settings_from(config, people=people, state=state)
+    span = (
+        _moment(start, end=False) if start else 0.0,
+        _moment(end, end=True) if end else history.FAR_FUTURE,
+    )
+    if span[0] > span[1]:
+        raise ConfigError("--from is after --to")
+    act_as_owner(settings.state)
+    visits = filter(sieve(wanted), history.visits(settings.journal_path, *span))
+    when = protocol.timestamp if as_json else local
+    rows: list[tuple[object, ...]]
+    if daily:
+        header = "date name first last visits"
+        rows = [
+            (d.date, d.name, when(d.first), when(d.last), d.visits)
+            for d in history.days(visits, *span)
+        ]
+    else:
+        header = "first last name verdict source file seq"
+        rows = [
+            (when(v.first), when(v.last), v.name, v.verdict, v.source, v.file, v.seq)
+            for v in visits
+        ]
+    if as_json:
+        print_json(*(dict(zip(header.split(), row, strict=True)) for row in rows))
+    elif as_csv:
+        writer = csv.writer(sys.stdout)
+        writer.writerow(header.split())
+        writer.writerows(map(spreadsheet_safe, row) for row in rows)
+    elif rows:
+        table(header.split(), ([cell or "-" for cell in row] for row in rows))
+    else:
+        say("No sighting fits that time and those filters.", err=True)
+
+
+COMMANDS = (history,)

@@ -1,0 +1,127 @@
+"""`fisherd listen`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from fisherd import protocol
+from fisherd.cli import options
+from fisherd.cli.filters import filters, sieve
+from fisherd.cli.output import colour_of, describe, print_json, say
+from fisherd.client import Client, Gap, Heartbeat, Identity, Silence
+from fisherd.errors import ConfigError
+
+MOST_COMMANDS = 16
+
+
+class Trigger:
+    """Runs a command for each live sighting. Fields go in variables, so a name is never code."""
+
+    def __init__(self, command: str, cooldown: float) -> None:
+        try:
+            self._command = shlex.split(command)
+        except ValueError as error:
+            raise ConfigError(f"--exec: {error}") from None
+        if not self._command or not shutil.which(self._command[0]):
+            raise ConfigError(f"--exec: {command!r} does not begin with a program that can be run")
+        self._cooldown, self._ran_at = cooldown, dict[tuple[str, str | None], float]()
+        self._running: list[subprocess.Popen[bytes]] = []
+
+    def __call__(self, event: Identity) -> None:
+        now, who = time.monotonic(), (event.verdict, event.name)
+        if event.stale or now - self._ran_at.get(who, float("-inf")) < self._cooldown:
+            return
+        self.reap()
+        if len(self._running) >= MOST_COMMANDS:
+            say(f"--exec: {MOST_COMMANDS} commands are still running; skipped one", err=True)
+            return
+        fields = {field: getattr(event, field) for field in event.__struct_fields__}
+        fields |= {"type": "identity", "box": " ".join(map(str, event.box)), "stale": "false"}
+        fields["event"] = protocol.encode(event).decode()
+        variables = {f"FISHERD_{k.upper()}": "" if v is None else str(v) for k, v in fields.items()}
+        self._ran_at[who] = now
+        try:
+            self._running.append(
+                subprocess.Popen(
+                    self._command, env=os.environ | variables, stdin=subprocess.DEVNULL
+                )
+            )
+        except OSError as error:
+            say(f"--exec: {error}", err=True)
+
+    def reap(self) -> None:
+        for process in [p for p in self._running if p.poll() is not None]:
+            self._running.remove(process)
+            if process.returncode:
+                say(f"--exec: the command ended with status {process.returncode}", err=True)
+
+
+@click.command()
+@click.argument("endpoints", nargs=-1, metavar="[ENDPOINT]...")
+@click.option(
+    "--since", type=click.IntRange(0, 2**62), metavar="SEQ", help="Replay what came after it."
+)
+@filters
+@click.option("--exec", "command", metavar="COMMAND", help="Run it for each live sighting.")
+@click.option(
+    "--cooldown", type=click.FloatRange(0), default=0, help="Seconds between runs, for each person."
+)
+@click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    metavar="FILE",
+    help="From `fisherd keys add`; one for each endpoint.",
+)
+@click.option("--heartbeats", is_flag=True, help="Print those too.")
+@options.together(options.config, options.as_json)
+def listen(
+    endpoints: tuple[str, ...],
+    since: int | None,
+    command: str | None,
+    cooldown: float,
+    keys: tuple[str, ...],
+    heartbeats: bool,
+    config: Path | None,
+    as_json: bool,
+    **wanted: Sequence[str],
+) -> None:
+    """Print a daemon's events as they happen."""
+    if not endpoints:
+        publish = options.settings_from(config).publish
+        endpoints = (publish.replace("//*:", "//127.0.0.1:").replace("//0.0.0.0:", "//127.0.0.1:"),)
+    if keys and len(keys) != len(endpoints):
+        raise ConfigError("give one --key for each endpoint, in the same order")
+    trigger, greeted = Trigger(command, cooldown) if command else None, set[str]()
+    key_files, passes = dict(zip(endpoints, keys, strict=False)), sieve(wanted)
+    with (
+        suppress(KeyboardInterrupt),
+        Client(*endpoints, since=since, key=key_files, heartbeats=True) as client,
+    ):
+        for message in client:
+            if isinstance(message, Gap | Silence):
+                say(describe(message), err=True)
+                greeted.clear()
+            elif isinstance(message, Heartbeat) and not heartbeats:
+                if message.node not in greeted:
+                    say(describe(message), err=True)
+                greeted.add(message.node)
+                if trigger:
+                    trigger.reap()
+            elif passes(message):
+                if as_json:
+                    print_json(message)
+                else:
+                    say(describe(message), colour=colour_of(message))
+                if trigger and isinstance(message, Identity):
+                    trigger(message)
+
+
+COMMANDS = (listen,)

@@ -1,0 +1,54 @@
+"""The metrics that are read from the daemon's parts at each scrape."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from fisherd.events.recorder import Recorder
+from fisherd.gallery.keeper import Keeper
+from fisherd.service.metrics import Metrics
+
+if TYPE_CHECKING:
+    from fisherd.events.mqtt import Mqtt
+
+
+def add_gauges(
+    metrics: Metrics,
+    keeper: Keeper,
+    recorder: Recorder,
+    mqtt: "Mqtt | None",
+    is_healthy: Callable[[], bool],
+) -> None:
+    def watch(name: str, text: str, value: Callable[[], float]) -> None:
+        metrics.gauge(name, text).set_function(value)
+
+    watch("healthy", "Whether /healthz answers 200.", is_healthy)
+    watch(
+        "model_people",
+        "People in the served model.",
+        lambda: len(keeper.stored.model.names) if keeper.stored else 0,
+    )
+    watch(
+        "model_photos",
+        "Photos in the served model.",
+        lambda: len(keeper.stored.origin.photos) if keeper.stored else 0,
+    )
+    watch(
+        "model_age_seconds",
+        "Time since the served model was trained.",
+        lambda: time.time() - keeper.stored.origin.trained_at if keeper.stored else 0,
+    )
+    watch(
+        "model_ok",
+        "0 while the model file is refused or training fails.",
+        lambda: not (keeper.file_fault or keeper.training_fault),
+    )
+    watch("people_folder_ok", "0 while it cannot be read.", lambda: not keeper.folder_fault)
+    watch("journal_up", "Whether events reach the journal.", lambda: not recorder.fault)
+    watch("journal_size_bytes", "Space in use in the journal.", lambda: recorder.used_bytes)
+    watch("mqtt_enabled", "Whether a broker is configured.", lambda: mqtt is not None)
+    watch(
+        "mqtt_up",
+        "Whether the broker is connected.",
+        lambda: bool(mqtt and mqtt.connected),
+    )
