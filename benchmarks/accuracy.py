@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.bench import KINDS, bench, table
+from benchmarks.bench import KINDS, run, table
 from benchmarks.households import SETS, Chain, draw, photos_by_person, score
 from fisherd import pictures
 from fisherd.domain import Box
@@ -247,8 +247,4 @@ def detection(b):
 
 
 if __name__ == "__main__":
-    with bench(
-        __doc__, {f.__name__: f for f in (headline, peers, sizes, spoilt, groups, detection)}
-    ) as (b, parts):
-        for part in parts:
-            part(b)
+    run(__doc__, headline, peers, sizes, spoilt, groups, detection)

@@ -5,11 +5,12 @@ import json
 import os
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.harness import ROOT, SHARED
+from benchmarks.households import photos_by_person
+from benchmarks.measure import missed
+from tests.harness import ROOT, SHARED, faces
 from tests.harness.daemon import fisherd
 
 KINDS = ("builtin", "sface")
@@ -35,10 +36,23 @@ class Bench:
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
+    def photos(self):
+        """640x480, with one face each."""
+        return [f for own in photos_by_person(self.args.data / "people/gt").values() for f in own]
 
-@contextmanager
-def bench(description, parts):
-    """Yields a `Bench`, and the parts that were asked for."""
+    def clips(self):
+        """640x480 at 30 frames a second, with one face in view."""
+        return sorted(map(str, (self.args.data / "videos/signing").iterdir()))
+
+    def model(self, kind):
+        if not (path := self.scratch / f"{kind}.npz").exists():
+            fisherd("train", faces.enrol(self.folder()), "-o", path, "--features", kind)
+        return path
+
+
+def run(description, *functions):
+    """Runs the parts that are asked for. The exit status says whether a target was missed."""
+    parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--data", type=Path, default=SHARED)
@@ -51,10 +65,17 @@ def bench(description, parts):
     parser.add_argument("--sface", help="a folder that holds SFace; by default it is downloaded")
     parser.add_argument("--pictures", type=Path, help="the training sets, for the figures by group")
     args = parser.parse_args()
+    if unknown := set(args.parts) - set(parts):
+        parser.error(f"there is no part called {min(unknown)}")
+    if not args.data.is_dir():
+        parser.error(f"{args.data} is missing; docs/figures.md says what --data must hold")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_DATA_HOME"] = scratch
         fisherd("models", "install", *(["--from", args.sface] if args.sface else []))
-        yield Bench(args, Path(scratch)), [parts[name] for name in args.parts or parts]
+        for name in args.parts or parts:
+            parts[name](Bench(args, Path(scratch)))
+    if missed:
+        raise SystemExit(f"\nTargets missed: {len(missed)}")
 
 
 def table(header, rows):

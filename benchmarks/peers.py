@@ -210,7 +210,7 @@ def same_people():
     return [(files[i], files[j]) for i, j in np.argwhere(np.triu(features @ features.T > 0.6, 1))]
 
 
-def milliseconds(work, items, budget=2.0):
+def milliseconds(work, items, budget=1.5):
     """Processor time for each item, over as many as fit in the budget."""
     began, count = time.process_time(), 0
     for count, item in enumerate(items, 1):  # noqa: B007

@@ -1,19 +1,19 @@
 """The daemon and the other commands, timed by the clock through the interfaces that users call."""
 
-import sqlite3
 import statistics
 import subprocess
 import time
 from contextlib import closing
+from functools import wraps
+from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.bench import bench, table
+from benchmarks.bench import run, table
 from benchmarks.households import photos_by_person
-from benchmarks.soak import vitals
-from benchmarks.speed import cost
+from benchmarks.measure import cost, held_to, median_ms, percent_of_a_core, timed, vitals
 from fisherd import protocol
 from fisherd.client import Client
 from fisherd.events.recorder import Recorder
@@ -25,107 +25,85 @@ from tests.harness import FISHERD, eventually, faces
 from tests.harness.daemon import Daemon
 from tests.harness.servers import Rtsp
 
-
-def timed(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+BUILTIN = '[recognition]\nfeatures = "builtin"\n'
 
 
-def median_ms(work, count=5):
-    return f"{1000 * statistics.median(timed(work) for _ in range(count)):.3g} ms"
-
-
-def busy_share(daemon, seconds):
-    def used():
-        return sum(
-            int((task / "schedstat").read_text().split()[0])
-            for task in Path(f"/proc/{daemon.process.pid}/task").iterdir()
-        )
-
-    before = used()
-    time.sleep(seconds)
-    return f"{(used() - before) / 1e9 / seconds:.2%} of a core"
+def tabled(*header):
+    return lambda rows: wraps(rows)(lambda b: table(header, rows(b)))
 
 
 def household(b, toml=""):
-    daemon = Daemon(b.folder(), '[recognition]\nfeatures = "builtin"\n' + toml)
+    daemon = Daemon(b.folder(), BUILTIN + toml)
     faces.enrol(daemon.people)
     return daemon
 
 
 def close_to_event(daemon, picture):
-    def once(numbers=iter(range(10**6))):  # noqa: B008
+    numbers = count()
+
+    def once():
         name = f"{next(numbers)}.jpg"
         (daemon.inbox / name).write_bytes(picture)
         daemon.wait("identity", file=name)
 
-    return median_ms(once, 200)
+    return f"{median_ms(200, once):.1f} ms"
 
 
+def start_seconds(daemon):
+    daemon.log.unlink()
+    began = time.perf_counter()
+    daemon.start(ready=False)
+    while b"is loaded" not in daemon.log.read_bytes():
+        time.sleep(0.005)
+    seconds = time.perf_counter() - began
+    daemon.stop()
+    return seconds
+
+
+def listen_until_connected(daemon):
+    with subprocess.Popen([FISHERD, "listen", daemon.endpoint], stderr=subprocess.PIPE) as listener:
+        listener.stderr.readline()
+        listener.kill()
+
+
+@tabled("what", "measured")
 def starting(b):
     with household(b) as daemon:
         daemon.start().stop()
-
-        def restart():
-            seconds = timed(
-                lambda: (
-                    daemon.start(ready=False)
-                    and eventually(lambda: b"is loaded" in daemon.log.read_bytes())
-                )
-            )
-            daemon.stop()
-            return seconds
-
-        def first_line():
-            with subprocess.Popen(
-                [FISHERD, "listen", daemon.endpoint], stderr=subprocess.PIPE
-            ) as listener:
-                listener.stderr.readline()
-                listener.kill()
-
-        yield (
-            "start to ready",
-            f"{statistics.median(daemon.log.unlink() or restart() for _ in range(5)):.2f} s",
-        )
+        seconds = statistics.median(start_seconds(daemon) for _ in range(5))
+        yield "start to ready", held_to("{:.2f} s", seconds, most=1)
         daemon.start()
-        yield "`--help`", median_ms(lambda: cost("--help"))
-        yield "`listen`, until it is connected", median_ms(first_line)
-        yield "an idle folder", busy_share(daemon, 20)
+        yield "`--help`", held_to("{:.0f} ms", median_ms(5, cost, "--help"), most=200)
+        waited = median_ms(5, listen_until_connected, daemon)
+        yield "`listen`, until it is connected", held_to("{:.0f} ms", waited, most=200)
+        yield (
+            "an idle folder",
+            held_to("{:.2f}% of a core", percent_of_a_core(daemon, 20), most=0.5),
+        )
     with Rtsp(b.folder()).start() as server:
-        server.feed(min((b.args.data / "videos/signing").iterdir()))
+        server.feed(b.clips()[0])
         with household(b, f'[sources.door]\ninput = "{server.url()}"').start() as daemon:
             daemon.wait("source", source="door", state="up")
-            share = busy_share(daemon, 15)
-            yield (
-                "one 640x480 camera at 30 frames a second, a face in view",
-                f"{vitals(daemon)['MB']:.0f} MB, {share}",
-            )
+            time.sleep(15)
+            yield "one camera and a folder", held_to("{:.0f} MB", vitals(daemon)["MB"], most=200)
 
 
+@tabled("what", "measured")
 def folder(b):
-    picture = Path(photos_by_person(b.args.data / "people/gt")["s01"][0]).read_bytes()
+    picture = Path(b.photos()[0]).read_bytes()
     with household(b).start() as daemon:
         yield "from a 640x480 file's close to its event", close_to_event(daemon, picture)
     with household(b).start() as daemon:
         for number in range(10_000):
             (daemon.inbox / f"{number}.jpg").write_bytes(picture)
         for done in (2500, 5000, 7500, 10_000):
-            with closing(sqlite3.connect(daemon.state / "journal.db")) as journal:
-                query = "SELECT body FROM events WHERE type = 'file'"
-                eventually(
-                    lambda n=done, j=journal: (
-                        j.execute("SELECT count(*) FROM marks").fetchone()[0] >= n
-                    ),
-                    300,
-                )
-                files = [protocol.decode(body).file for (body,) in journal.execute(query)]
+            eventually(lambda done=done: len(daemon.journalled("file")) >= done, 300)
             daemon.kill()
             daemon.start()
-        yield (
-            "10,000 files with three kills",
-            f"{10_000 - len(set(files))} lost, {len(files) - len(set(files))} doubled",
-        )
+        files = [event["file"] for event in daemon.journalled("file")]
+        lost = held_to("{} lost", 10_000 - len(set(files)), most=0)
+        doubled = held_to("{} doubled", len(files) - len(set(files)), most=0)
+        yield "10,000 files with three kills", f"{lost}, {doubled}"
     with household(b) as daemon:
         for number in range(100_000):
             (daemon.inbox / f"old{number}.pgm").write_bytes(b"P5 1 1 255 0")
@@ -134,19 +112,16 @@ def folder(b):
         daemon.events.clear()
         daemon.skip()
         yield "a new file among 100,000 finished ones", close_to_event(daemon, picture)
-        yield (
-            "idle with 100,000 finished files",
-            f"{vitals(daemon)['MB']:.0f} MB, {busy_share(daemon, 20)}",
-        )
+        time.sleep(5)
+        share = held_to("{:.2f}% of a core", percent_of_a_core(daemon, 20), most=0.5)
+        yield "idle with 100,000 finished files", f"{vitals(daemon)['MB']:.0f} MB, {share}"
 
 
-def many_people(b, folder, count):
+def many_people(b, folder, size):
     """Ten photos each. There are too few real people, so one who is mirrored counts again."""
-    rng, everyone = (
-        np.random.default_rng(0),
-        list(photos_by_person(b.args.data / "people/lfw").values()),
-    )
-    for person in range(count):
+    rng = np.random.default_rng(0)
+    everyone = list(photos_by_person(b.args.data / "people/lfw").values())
+    for person in range(size):
         grey = cv2.imread(everyone[person % len(everyone)][0], cv2.IMREAD_GRAYSCALE)
         grey = cv2.flip(grey, 1) if person >= len(everyone) else grey
         (folder / f"p{person}").mkdir(parents=True)
@@ -156,39 +131,47 @@ def many_people(b, folder, count):
             cv2.imwrite(str(folder / f"p{person}/{number}.jpg"), photo.astype(np.uint8))
 
 
+def seconds_for(daemon, *command):
+    return f"{cost(*command, '--config', daemon.config).wall:.2f} s"
+
+
+def copy_in_and_wait(daemon):
+    faces.enrol(daemon.people, {"Ann": 5})
+    daemon.wait("model", state="loaded")
+
+
+@tabled(
+    "people, with 10 photos each",
+    "`train`",
+    "`evaluate`",
+    "`study`",
+    "a copied-in person is live",
+    "`enroll`",
+    "`people`",
+    "`forget`",
+)
 def people(b):
-    for count in (5, 100, 1000):
-        with Daemon(b.folder(), '[recognition]\nfeatures = "builtin"') as daemon:
-            many_people(b, daemon.people, count)
-            options, size = ["--config", daemon.config], f"{count:,} people with 10 photos each"
-            yield (
-                f"`train`, {size}",
-                f"{cost('train', daemon.people, '-o', daemon.root / 'm', *options)[1]:.1f} s",
-            )
-            if count <= 100:
-                yield f"`evaluate`, {size}", f"{cost('evaluate', daemon.people, *options)[1]:.1f} s"
-                yield (
-                    f"`study`, {size}",
-                    f"{cost('study', daemon.people, '-o', daemon.root)[1]:.1f} s",
-                )
+    for size in (10, 100, 1000):
+        with Daemon(b.folder(), BUILTIN) as daemon:
+            many_people(b, daemon.people, size)
+            cells = [
+                seconds_for(daemon, "train", daemon.people, "-o", daemon.root / "model"),
+                seconds_for(daemon, "evaluate", daemon.people),
+                seconds_for(daemon, "study", daemon.people, "-o", daemon.root)
+                if size <= 100
+                else "",
+            ]
             daemon.start()
             time.sleep(1)
             daemon.skip()
-            live = timed(
-                lambda d=daemon: (
-                    faces.enrol(d.people, {"Ann": 5}) and d.wait("model", state="loaded")
-                )
-            )
+            cells.append(f"{timed(copy_in_and_wait, daemon):.2f} s")
             assert daemon.name_of(faces.photo("Ann", 7)) == "Ann"
-            yield f"a copied-in person is live, {size}", f"{live:.2f} s"
             new = [faces.photo("Bea", n) for n in range(1, 6)]
-            commands = {"enroll": ["Bea", *new], "people": [], "forget": ["Bea", "--yes"]}
-            times = ", ".join(
-                f"{cost(name, *more, *options)[1]:.2f} s" for name, more in commands.items()
-            )
-            yield f"`enroll`, `people` and `forget`, {size}", times
+            commands = (["enroll", "Bea", *new], ["people"], ["forget", "Bea", "--yes"])
+            yield [f"{size:,}", *cells, *(seconds_for(daemon, *each) for each in commands)]
 
 
+@tabled("what", "measured")
 def matching(b):
     rng, generic = np.random.default_rng(0), generic_statistics("builtin")
     centres, noise = (
@@ -203,58 +186,60 @@ def matching(b):
         f"{time.perf_counter() - began:.1f} s",
     )
     probes = iter(unit_rows(centres[:200] + noise[100_000:]))
-    yield "one match among them", median_ms(lambda: model.match(next(probes)[None]), 200)
+    waited = median_ms(200, lambda: model.match(next(probes)[None]))
+    yield "one match among them", held_to("{:.2f} ms", waited, most=2)
 
 
+def fill_journal(state, size):
+    """A thousand photos a day, of twenty people who are no longer enrolled."""
+    common = {"source": "door", "stale": False, "track": None, "file": "a.jpg", "model": "m"}
+    common |= {
+        "verdict": "known",
+        "reason": None,
+        "score": 0.7,
+        "threshold": 0.5,
+        "box": (1, 2, 3, 4),
+    }
+    times = (protocol.timestamp(time.time() - 86.4 * (size - i)) for i in range(size))
+    events = [
+        protocol.Identity(captured_at=t, name=f"p{i % 20}", **common) for i, t in enumerate(times)
+    ]
+    state.mkdir()
+    with closing(Recorder(Settings(state=state))) as recorder:
+        recorder.record(events, {})
+
+
+def replay(daemon, size):
+    with Client(daemon.endpoint, since=0) as client:
+        next(event for event in client if event.seq == size)
+
+
+@tabled(
+    "events in the journal",
+    "`history` of today",
+    "`--daily`",
+    "all as CSV",
+    "replay through the client",
+    "a scrape",
+    "the page's status",
+    "its people",
+    "`forget`",
+)
 def journal(b):
-    for count in (30_000, 300_000):
+    for size in (30_000, 300_000):
         with household(b, "[events]\nkeep_days = 400") as daemon:
-            daemon.state.mkdir()
-            with closing(Recorder(Settings(state=daemon.state))) as recorder:
-                common = {
-                    "source": "door",
-                    "stale": False,
-                    "track": None,
-                    "file": "a.jpg",
-                    "verdict": "known",
-                    "reason": None,
-                }
-                common |= {"score": 0.7, "threshold": 0.5, "box": (1, 2, 3, 4), "model": "m"}
-                times = (protocol.timestamp(time.time() - 86.4 * (count - i)) for i in range(count))
-                recorder.record(
-                    [
-                        protocol.Identity(captured_at=t, name=f"p{i % 20}", **common)
-                        for i, t in enumerate(times)
-                    ],
-                    {},
-                )
-            daemon.start()
-            options, size = ["--config", daemon.config], f"{count:,} events"
+            fill_journal(daemon.state, size)
+            member = daemon.start().login()
             queries = (["--from", "today"], ["--daily"], ["--csv"])
-            yield (
-                f"`history`: today, `--daily`, all as CSV; {size}",
-                ", ".join(f"{cost('history', *q, *options)[1]:.2f} s" for q in queries),
-            )
-            with Client(daemon.endpoint, since=0) as client:
-                seconds = timed(
-                    lambda c=client, n=count: next(event for event in c if event.seq == n)
-                )
-            yield f"replay through the client, {size}", f"{count / seconds:,.0f} a second"
-            secret = daemon.cli("link").stdout.strip().partition("#")[2]
-            cookie = daemon.get(
-                "/login", f"secret={secret}".encode(), Origin=f"http://{daemon.http}"
-            )[2]["Set-Cookie"]
-            pages = (
-                median_ms(lambda p=p, d=daemon, c=cookie: d.get(p, Cookie=c))
-                for p in ("/metrics", "/api/status", "/api/people")
-            )
-            yield f"a scrape, the page's status, its people; {size}", ", ".join(pages)
-            yield f"`forget`, {size}", f"{cost('forget', 'p1', '--yes', *options)[1]:.2f} s"
+            pages = ("/metrics", "/api/status", "/api/people")
+            yield [
+                f"{size:,}",
+                *(seconds_for(daemon, "history", *query) for query in queries),
+                f"{timed(replay, daemon, size):.2f} s",
+                *(f"{median_ms(5, daemon.get, page, **member):.1f} ms" for page in pages),
+                seconds_for(daemon, "forget", "p1", "--yes"),
+            ]
 
 
 if __name__ == "__main__":
-    with bench(__doc__, {f.__name__: f for f in (starting, folder, people, matching, journal)}) as (
-        b,
-        parts,
-    ):
-        table(["what", "measured"], (row for part in parts for row in part(b)))
+    run(__doc__, starting, folder, people, matching, journal)

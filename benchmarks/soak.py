@@ -1,27 +1,28 @@
 """Cameras, folder bursts, reloads, enrolment, a slow subscriber and kill -9, all together."""
 
 import argparse
-import os
 import random
 import signal
-import sqlite3
 import statistics
 import tempfile
 import threading
 import time
-from contextlib import closing
+from collections import Counter
 from pathlib import Path
 
 import cv2
 
+from benchmarks.bench import table
+from benchmarks.measure import held_to, missed, vitals
 from fisherd import protocol
 from fisherd.client import Client, Gap
 from tests.harness import eventually, faces
 from tests.harness.daemon import Daemon
 from tests.harness.servers import Rtsp
 
-PARTS = 6  # the kills come in the first two; flatness is judged on the rest
+PARTS, PARTS_WITH_KILLS = 6, 2  # flatness is judged on the rest, which one process serves
 FEEDS = ("Ann", "Bea", "Cy", 35)
+ACTIONS = {"burst": 5, "flood": 1, "reload": 5, "enrol": 5, "reconnect": 5, "rest": 10}
 
 
 class SlowSubscriber(threading.Thread):
@@ -38,120 +39,154 @@ class SlowSubscriber(threading.Thread):
                 time.sleep(15)
 
 
-def vitals(daemon):
-    pid = daemon.process.pid
-    status = dict(
-        line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+class Strain:
+    """Each action is a method."""
+
+    def __init__(self, daemon, server, clips, rng):
+        self.daemon, self.server, self.clips, self.rng = daemon, server, clips, rng
+        self.done, self.files = Counter(), 0
+        scene = faces.scene([(faces.face("Dov", 7), 99, 99)])
+        self._picture = cv2.imencode(".jpg", scene)[1].tobytes()
+
+    def do(self, action):
+        self.done[action] += 1
+        getattr(self, action)()
+
+    def burst(self, least=20, most=200):
+        for _ in range(self.rng.randrange(least, most)):
+            (self.daemon.inbox / f"{self.files}.jpg").write_bytes(self._picture)
+            self.files += 1
+
+    def flood(self):
+        """Enough to bring out the helper processes."""
+        self.burst(1500, 3000)
+
+    def reload(self):
+        self.daemon.process.send_signal(signal.SIGHUP)
+
+    def enrol(self):
+        if (self.daemon.people / "Guest").exists():
+            self.daemon.cli("forget", "Guest", "--yes")
+        else:
+            self.daemon.cli("enroll", "Guest", *(faces.photo(40, n) for n in range(1, 6)))
+
+    def reconnect(self):
+        number = self.rng.randrange(len(self.clips))
+        self.server.feed(self.clips[number], f"feed{number}")
+
+    def rest(self):
+        pass
+
+    def kill(self):
+        self.burst()
+        self.daemon.kill()
+        self.daemon.start()
+
+
+def is_wrong(event):
+    camera = event["source"].removeprefix("cam")
+    return event["name"] != (FEEDS[int(camera) % len(FEEDS)] if event["track"] else "Dov")
+
+
+def run_part(strain, seconds, *, with_kills):
+    """Medians of the daemon's vitals, and what it published meanwhile."""
+    daemon, rng, end, samples = strain.daemon, strain.rng, time.monotonic() + seconds, []
+    while time.monotonic() < end or not samples:
+        kills = with_kills and (not samples or rng.random() < 0.05)
+        strain.do("kill" if kills else rng.choices(list(ACTIONS), ACTIONS.values())[0])
+        time.sleep(min(8, seconds / 5))
+        daemon.pump()
+        samples.append(vitals(daemon))
+    named = daemon.of("identity", verdict="known")
+    daemon.events.clear()
+    daemon.skip()
+    row = {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}
+    row["delays"] = sorted(
+        1000 * (protocol.seconds_of(event["time"]) - protocol.seconds_of(event["captured_at"]))
+        for event in named
+        if event["track"]
     )
-    files = len(os.listdir(f"/proc/{pid}/fd"))
-    return {
-        "MB": int(status["VmRSS"].split()[0]) / 1024,
-        "threads": int(status["Threads"]),
-        "handles": files,
+    return row | {
+        "wrong": sum(map(is_wrong, named)),
+        "dropped": daemon.metric("source_frames_dropped_total"),
+        "frames": daemon.metric("source_frames_total"),
     }
 
 
-def delays_ms(events):
-    seconds = protocol.seconds_of
-    live = [e for e in events if e["type"] == "identity" and e["verdict"] == "known" and e["track"]]
-    return sorted(1000 * (seconds(e["time"]) - seconds(e["captured_at"])) for e in live)
+def settle_accounts(strain, slow, rows):
+    """Each of these should be 0."""
+    daemon = strain.daemon
+    eventually(lambda: not any(daemon.inbox.iterdir()), 120)
+    daemon.skip()
+    slow.hurry, last = True, daemon.wait("heartbeat")["seq"]
+    eventually(lambda: slow.seqs and slow.seqs[-1] >= last, 120)
+    time.sleep(5)
+    left_over = len(daemon.children())
+    daemon.stop()
+    files = [event["file"] for event in daemon.journalled("file")]
+    out_of_turn = sum(seq != n for n, seq in enumerate(slow.seqs, 1))
+    return {
+        "files lost": strain.files - len(set(files)),
+        "files doubled": len(files) - len(set(files)),
+        "wrong names": sum(row["wrong"] for row in rows),
+        "cameras silent at the end": int(not any(row["delays"] for row in rows[-2:])),
+        "events that the subscriber missed or got twice": slow.gaps + out_of_turn,
+        "child processes left over": left_over,
+        "tracebacks": daemon.log.read_text().count("Traceback"),
+    }
 
 
 def soak(root, seconds, cameras, seed=0):
-    """Returns a row of vitals for each part of the run, and the accounts at its end."""
-    rng, written = random.Random(seed), 0
-    picture = cv2.imencode(".jpg", faces.scene([(faces.face("Dov", 7), 99, 99)]))[1].tobytes()
-    clips = [
-        faces.write_video(root / f"{who}.mp4", faces.visit(who, 5, before=1, after=2))
-        for who in FEEDS
-    ]
+    """Returns a row for each part of the run, the `Strain`, and the accounts at its end."""
+    visits = (faces.visit(who, 5, before=1, after=2) for who in FEEDS)
+    clips = [faces.write_video(root / f"{n}.mp4", frames) for n, frames in enumerate(visits)]
     with Rtsp(root).start() as server:
         for number, clip in enumerate(clips):
             server.feed(clip, f"feed{number}")
-        toml = 'finished = "delete"\n' + "".join(
-            f'[sources.cam{n}]\ninput = "{server.url(f"feed{n % len(FEEDS)}")}"\n'
-            for n in range(cameras)
-        )
-        with Daemon(root / "daemon", toml) as daemon:
+        urls = (server.url(f"feed{n % len(FEEDS)}") for n in range(cameras))
+        toml = "".join(f'[sources.cam{n}]\ninput = "{url}"\n' for n, url in enumerate(urls))
+        with Daemon(root / "daemon", 'finished = "delete"\n' + toml) as daemon:
             faces.enrol(daemon.people)
             daemon.start()
-            slow, rows, wrong = SlowSubscriber(daemon.endpoint), [], 0
+            strain = Strain(daemon, server, clips, random.Random(seed))
+            slow, rows = SlowSubscriber(daemon.endpoint), []
             slow.start()
             for part in range(PARTS):
-                end, samples = time.monotonic() + seconds / PARTS, []
-                while time.monotonic() < end or not samples:
-                    action = rng.choice(["burst", "reload", "enrol", "reconnect", "rest", "rest"])
-                    for _ in range(
-                        rng.randrange(20, 200) if action == "burst" or not samples else 0
-                    ):
-                        (daemon.inbox / f"{written}.jpg").write_bytes(picture)
-                        written += 1
-                    if part < 2 and (not samples or rng.random() < 0.05):
-                        daemon.kill()
-                        daemon.start()
-                    elif action == "reload":
-                        daemon.process.send_signal(signal.SIGHUP)
-                    elif action == "enrol" and (daemon.people / "Guest").exists():
-                        daemon.cli("forget", "Guest", "--yes")
-                    elif action == "enrol":
-                        daemon.cli("enroll", "Guest", *(faces.photo(40, n) for n in range(1, 6)))
-                    elif action == "reconnect":
-                        number = rng.randrange(len(clips))
-                        server.feed(clips[number], f"feed{number}")
-                    time.sleep(min(8, seconds / 30))
-                    daemon.pump()
-                    samples.append(vitals(daemon))
-                delays = delays_ms(daemon.events)
-                for event in daemon.of("identity", verdict="known"):
-                    camera = event["source"].removeprefix("cam")
-                    wrong += event["name"] != (
-                        FEEDS[int(camera) % len(FEEDS)] if event["track"] else "Dov"
-                    )
-                row = {key: statistics.median(s[key] for s in samples) for key in samples[0]}
-                row["names"] = len(delays)
-                if delays:
-                    row["delay ms"] = statistics.median(delays)
-                    row["99% ms"] = delays[int(0.99 * len(delays))]
-                frames = daemon.metric("latency_seconds_count", source="cam0")
-                quick = daemon.metric("latency_seconds_bucket", source="cam0", le="0.03")
-                row["late in 1,000"] = 1000 * (frames - quick) / max(frames, 1)
-                row["CPU s"] = daemon.metric("process_cpu_seconds_total")
-                row["dropped"] = daemon.metric("source_frames_dropped_total")
-                row["frames"] = daemon.metric("source_frames_total")
-                rows.append(row)
-                print(part + 1, {key: round(value) for key, value in row.items()}, flush=True)
-                daemon.events.clear()
-                daemon.skip()
-            eventually(lambda: not any(daemon.inbox.iterdir()), 120)
-            slow.hurry, last = True, daemon.wait("heartbeat")["seq"]
-            eventually(lambda: slow.seqs and slow.seqs[-1] >= last, 120)
-            daemon.stop()
-            with closing(sqlite3.connect(daemon.state / "journal.db")) as journal:
-                files = [
-                    protocol.decode(body).file
-                    for (body,) in journal.execute("SELECT body FROM events WHERE type = 'file'")
-                ]
-            return rows, {
-                "files": written,
-                "lost": written - len(set(files)),
-                "doubled": len(files) - len(set(files)),
-                "wrong names": wrong,
-                "late parts with no name": not any(row["names"] for row in rows[-2:]),
-                "subscriber's faults": slow.gaps
-                + sum(seq != n for n, seq in enumerate(slow.seqs, 1)),
-                "tracebacks": daemon.log.read_text().count("Traceback"),
-            }
+                rows.append(run_part(strain, seconds / PARTS, with_kills=part < PARTS_WITH_KILLS))
+            return rows, strain, settle_accounts(strain, slow, rows)
+
+
+def cells(row, first):
+    """Held to `first`, the first part that had no kills."""
+    delays = row["delays"] or [float("inf")]
+    return [
+        held_to("{:.0f} MB", row["MB"], most=1.1 * first["MB"]),
+        held_to("{:.0f}", row["threads"], most=first["threads"] + 3),
+        held_to("{:.0f}", row["handles"], most=first["handles"] + 10),
+        len(row["delays"]),
+        f"{statistics.median(delays):.0f} ms",
+        held_to("{:.0f} ms", delays[int(0.99 * len(delays))], most=30),
+        f"{row['dropped']:,.0f} of {row['frames']:,.0f}",
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--cameras", type=int, default=16)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
-        _, accounts = soak(Path(root), 60 * args.minutes, args.cameras)
-    print(accounts)
-    raise SystemExit(any(count for name, count in accounts.items() if name != "files"))
+        rows, strain, accounts = soak(Path(root), 60 * args.minutes, args.cameras, args.seed)
+    header = ["minutes", "memory", "threads", "file handles", "names given", "delay, median"]
+    each, first = args.minutes / PARTS, rows[PARTS_WITH_KILLS]
+    table(
+        [*header, "delay, 99%", "frames dropped"],
+        ([f"{n * each:g} to {(n + 1) * each:g}", *cells(r, first)] for n, r in enumerate(rows)),
+    )
+    print(f"\n{strain.files:,} files.", ", ".join(f"{k}: {n}" for k, n in strain.done.items()))
+    print(", ".join(held_to("{} " + name, count, most=0) for name, count in accounts.items()))
+    raise SystemExit(bool(missed))
 
 
 if __name__ == "__main__":

@@ -1,57 +1,41 @@
 """Processor time through `fisherd identify`, decoding included, as ratios to peers in one run."""
 
-import os
-import resource
-import subprocess
-import time
+from typing import NamedTuple
 
 import av
 import cv2
 import numpy as np
 
-from benchmarks.bench import KINDS, bench, table
+from benchmarks.bench import KINDS, run, table
 from benchmarks.households import photos_by_person
-from tests.harness import FISHERD, faces
-from tests.harness.daemon import fisherd
+from benchmarks.measure import CORES, cost, held_to
+
+ROUNDS = 3
+PEERS = ("A", "B", "Haar + Fisherfaces", "dlib")
 
 
-def cost(*arguments, cores=None):
-    """Processor seconds and wall seconds of one command."""
-    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    pin = (
-        (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]))
-        if cores
-        else None
+class Work(NamedTuple):
+    name: str
+    files: list[str]
+    is_video: bool
+    targets: dict[str, float]  # times faster than a peer; for the floor, times its cost
+
+
+def each_ms(b, kind, work):
+    """All the files less the first alone, which leaves out starting up."""
+    files = (
+        work.files[: len(work.files) // 8] if kind == "sface" and not work.is_video else work.files
     )
-    subprocess.run(
-        [FISHERD, *map(str, arguments)], stdout=subprocess.DEVNULL, check=True, preexec_fn=pin
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (
-        after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-        time.perf_counter() - began,
-    )
-
-
-def model(b, kind):
-    if not (path := b.scratch / f"{kind}.npz").exists():
-        fisherd("train", faces.enrol(b.folder()), "-o", path, "--features", kind)
-    return path
-
-
-def each_ms(b, kind, files, items):
-    """Twice the work less once the work, which leaves out starting up."""
-    command = ["identify", "--json", "--model", model(b, kind)]
-    once, twice = (min(cost(*command, *files * n, cores=1)[0] for _ in range(2)) for n in (1, 2))
-    return 1000 * (twice - once) / items
+    command = ["identify", "--json", "--model", b.model(kind)]
+    first, every = (cost(*command, *some, cores=CORES[:1]).processor for some in (files[:1], files))
+    count = sum(map(frame_count, files[1:])) if work.is_video else len(files) - 1
+    return 1000 * (every - first) / count
 
 
 def room_video(b, size):
     """A still room as a camera sends it: sensor noise, about 0.1 bit for each pixel."""
-    room, rng = (
-        cv2.resize(cv2.imread(str(min((b.args.data / "no-faces").iterdir()))), size),
-        np.random.default_rng(0),
-    )
+    room = cv2.resize(cv2.imread(str(min((b.args.data / "no-faces").iterdir()))), size)
+    rng = np.random.default_rng(0)
     noises = [rng.integers(0, 7, (size[1], size[0], 3), np.uint8) for _ in range(7)]
     with av.open(str(path := b.folder() / "room.mp4"), "w") as container:
         stream = container.add_stream(
@@ -69,7 +53,7 @@ def room_video(b, size):
 
 
 def inputs(b):
-    photos = [file for own in photos_by_person(b.args.data / "people/gt").values() for file in own]
+    photos = b.photos()
     folder, rng = b.folder(), np.random.default_rng(0)
     large = cv2.resize(cv2.imread(photos[0]), (4000, 3000), interpolation=cv2.INTER_CUBIC)
     cv2.imwrite(
@@ -83,16 +67,12 @@ def inputs(b):
         str(folder / "crowd.jpg"),
         np.vstack([np.hstack(portraits[at : at + 6]) for at in range(0, 30, 6)]),
     )
-    yield "640x480 photo, one face", photos, False
-    yield (
-        "video, a face in view",
-        sorted(map(str, (b.args.data / "videos/signing").iterdir())) * 2,
-        True,
-    )
-    yield "empty room, 480p", [room_video(b, (640, 480))] * 8, True
-    yield "empty room, 1080p", [room_video(b, (1920, 1080))] * 2, True
-    yield "12-megapixel photo", [str(folder / "large.jpg")] * 16, False
-    yield "crowd of 30", [str(folder / "crowd.jpg")] * 32, False
+    yield Work("640x480 photo, one face", photos, False, {"A": 10, "B": 2.5})
+    yield Work("video, a face in view", b.clips() * 3, True, {"A": 20, "B": 5, "floor": 1.5})
+    yield Work("empty room, 480p", [room_video(b, (640, 480))] * 12, True, {"floor": 1.15})
+    yield Work("empty room, 1080p", [room_video(b, (1920, 1080))] * 3, True, {"floor": 1.15})
+    yield Work("12-megapixel photo", [str(folder / "large.jpg")] * 48, False, {"A": 10})
+    yield Work("crowd of 30", [str(folder / "crowd.jpg")] * 48, False, {"A": 10})
 
 
 def frame_count(path):
@@ -100,55 +80,28 @@ def frame_count(path):
         return sum(packet.size > 0 for packet in container.demux(video=0))
 
 
+def row(b, work):
+    """Everyone's best of a few turns, since other work on the machine only ever adds time."""
+    rounds = [
+        b.peers("speed", files=work.files, video=work.is_video)
+        | {kind: each_ms(b, kind, work) for kind in KINDS}
+        for _ in range(ROUNDS)
+    ]
+    ms = {name: min(each[name] for each in rounds) for name in rounds[0]}
+    ours, targets = ms["builtin"], work.targets
+    return [
+        work.name,
+        f"{ours:.2f} ms",
+        *(held_to("{:.1f}x", ms[peer] / ours, least=targets.get(peer, 0)) for peer in PEERS),
+        held_to("{:.2f}x", ours / ms["floor"], most=targets.get("floor", float("inf"))),
+        f"{ms['sface']:.2f} ms, {ms['A'] / ms['sface']:.1f}x A",
+    ]
+
+
 def ratios(b):
-    peers = ("A", "B", "Haar + Fisherfaces", "dlib")
-
-    def rows():
-        for name, files, video in inputs(b):
-            theirs, ours = b.peers("speed", files=files, video=video), {}
-            for kind in KINDS:
-                some = files[: len(files) // 8] if kind == "sface" and not video else files
-                ours[kind] = each_ms(
-                    b, kind, some, sum(map(frame_count, some)) if video else len(some)
-                )
-            faster = [f"{theirs[peer] / ours['builtin']:.1f}x" for peer in peers]
-            sface = f"{ours['sface']:.2f} ms, {theirs['A'] / ours['sface']:.1f}x A"
-            yield [
-                name,
-                f"{ours['builtin']:.2f} ms",
-                *faster,
-                f"{ours['builtin'] / theirs['floor']:.2f}x",
-                sface,
-            ]
-
-    table(
-        [
-            "work",
-            "`builtin`",
-            *(f"faster than {peer}" for peer in peers),
-            "cost over the floor",
-            "`sface`",
-        ],
-        rows(),
-    )
-
-
-def cores(b):
-    photos = [file for own in photos_by_person(b.args.data / "people/gt").values() for file in own]
-    folder = b.folder()
-    for number in range(10_000):
-        (folder / f"{number}.jpg").symlink_to(photos[number % len(photos)])
-    one, two = (
-        cost("identify", "--json", "--model", model(b, "builtin"), folder, cores=n)[1]
-        for n in (1, 2)
-    )
-    table(
-        ["10,000 photos", "one core", "two cores", "ratio"],
-        [["`identify`", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x"]],
-    )
+    header = ["work", "`builtin`", *(f"faster than {peer}" for peer in PEERS)]
+    table([*header, "cost over the floor", "`sface`"], (row(b, work) for work in inputs(b)))
 
 
 if __name__ == "__main__":
-    with bench(__doc__, {f.__name__: f for f in (ratios, cores)}) as (b, parts):
-        for part in parts:
-            part(b)
+    run(__doc__, ratios)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import cv2
 
-from benchmarks.bench import KINDS, bench, table
+from benchmarks.bench import KINDS, run, table
 from benchmarks.households import photos_by_person
 from fisherd import protocol
 from tests.harness import faces
@@ -106,6 +106,4 @@ def delay(b):
 
 
 if __name__ == "__main__":
-    with bench(__doc__, {f.__name__: f for f in (clips, delay)}) as (b, parts):
-        for part in parts:
-            part(b)
+    run(__doc__, clips, delay)

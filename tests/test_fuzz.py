@@ -157,7 +157,8 @@ def test_a_replay_request_is_answered_or_refused(running, request_):
     if reply["error"]:
         assert (reply["error"][:11], reply["events"]) == ("bad request", [])
     else:
-        assert all(event["seq"] > json.loads(request_)["since"] for event in reply["events"])
+        since = json.loads(request_.decode(errors="replace"))["since"]
+        assert all(event["seq"] > since for event in reply["events"])
 
 
 def encoded(kind):

@@ -145,9 +145,9 @@ def _add_changes(api: flask.Blueprint, daemon: Daemon) -> None:
 
     @api.post("/enrol")
     def enrol() -> flask.Response:
-        photos = [
-            (file.filename or "photo", file.read()) for file in request.files.getlist("photos")
-        ]
+        if not (files := request.files.getlist("photos")):
+            raise ConfigError("bad request: it holds no file under `photos`")
+        photos = [(file.filename or "photo", file.read()) for file in files]
         return _json(household.enrol(request.form.get("name") or " ", photos))
 
     @api.post("/capture")
