@@ -66,10 +66,12 @@ def _choose_faces(own: list[Outcome], *, comparable: bool) -> None:
 
 def _skip_duplicates(own: list[Outcome]) -> None:
     points = unit_rows(_features(own))
-    for later, earlier in zip(*np.nonzero(np.tril(points @ points.T > 0.98, -1)), strict=True):
-        difference = np.abs(own[later].record["chip"] - own[earlier].record["chip"].astype(float))
-        if difference.mean() < DUPLICATE_LEVELS:
-            own[later].skipped = "a duplicate of another photo"
+    alike = np.tril(points @ points.T > 0.98, -1)
+    if alike.any():
+        chips = np.stack([o.examined.faces["chip"][o.face].ravel() for o in own]).astype(np.int16)
+        for later in np.flatnonzero(alike.any(axis=1)):
+            if np.abs(chips[alike[later]] - chips[later]).mean(axis=1).min() < DUPLICATE_LEVELS:
+                own[later].skipped = "a duplicate of another photo"
 
 
 def _skip_lookalikes(people: dict[str, list[Outcome]]) -> None:
