@@ -10,13 +10,15 @@ from fisherd.settings import MqttSettings, SourceSettings
 def password_of(settings: SourceSettings | MqttSettings) -> str | None:
     path = settings.password_file
     if name := settings.password_credential:
-        folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder:
+        # Commands such as the doctor run outside the unit, and borrow the running service's.
+        path = Path(
+            os.environ.get("CREDENTIALS_DIRECTORY", "/run/credentials/fisherd.service"), name
+        )
+        if not os.path.exists(path):
             raise ConfigError(
-                f"`password_credential` is {name!r}, but systemd passed no credentials. "
-                f"Add LoadCredential={name}:FILE to the unit, or use `password_file`."
+                f"`password_credential` is {name!r}, but systemd passed no such credential. "
+                f"Add LoadCredential={name}:FILE to the unit and start it, or use `password_file`."
             )
-        path = Path(folder, name)
     if path is None:
         return None
     try:

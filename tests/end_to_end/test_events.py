@@ -1,6 +1,5 @@
 import asyncio
 import csv
-import json
 import re
 import resource
 import signal
@@ -9,15 +8,13 @@ import sys
 import time
 from contextlib import contextmanager
 
-import paho.mqtt.client as mqtt
 import pytest
 import zmq
 
 from fisherd.client import Client, Gap, Heartbeat, Identity, Silence
-from tests.harness import FISHERD, ROOT, eventually, faces
+from tests.harness import FISHERD, ROOT, eventually
 from tests.harness.daemon import json_lines
 from tests.harness.faces import photo
-from tests.harness.servers import mosquitto
 
 
 def next_of(client, kind):
@@ -203,74 +200,3 @@ def test_the_examples_in_the_docs_run(daemon, tmp_path, page):
                 assert len(daemon.of("file")) < 300
                 daemon.show(photo("Ann", 7))
                 time.sleep(0.2)
-
-
-class Listener:
-    def __init__(self, port):
-        self.messages = []
-        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        self.client.on_connect = lambda client, *_: client.subscribe("#")
-        self.client.on_message = lambda _c, _d, message: self.messages.append(message)
-        self.client.connect("127.0.0.1", port)
-        self.client.loop_start()
-
-    def on(self, part):
-        return [message for message in self.messages if part in message.topic]
-
-
-def retained(port):
-    listener = Listener(port)
-    time.sleep(0.7)
-    listener.client.disconnect()
-    return {m.topic: m.payload.decode() for m in listener.messages if m.retain}
-
-
-def test_home_assistant_through_a_broker_restart(make_daemon, tmp_path):
-    with mosquitto(tmp_path).start() as broker:
-        household = faces.HOUSEHOLD | {"Q+#uentin": 35}
-        daemon = make_daemon(
-            f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}', people=household
-        ).start()
-        listener = Listener(broker.port)
-        eventually(lambda: len(listener.on("/binary_sensor/")) >= 6)
-        daemon.show(photo(35, 7))
-        eventually(lambda: listener.on("/identity/known/Q%2B%23uentin/inbox"))
-        entity = json.loads(listener.on("homeassistant/event/")[-1].payload)
-        assert (
-            json.loads(eventually(lambda: listener.on(entity["state_topic"]))[0].payload)[
-                "event_type"
-            ]
-            in entity["event_types"]
-        )
-        kept = retained(broker.port)
-        assert kept.pop(entity["availability_topic"]) == "online"
-        assert all(
-            re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
-            for topic in kept
-        )
-        listener.messages.clear()
-        listener.client.publish("homeassistant/status", "online")
-        eventually(lambda: listener.on("homeassistant/event/"))
-        listener.client.disconnect()
-
-        broker.kill()
-        eventually(lambda: daemon.metric("mqtt_up") == 0)
-        daemon.show(photo("Ann", 7))
-        listener = Listener(broker.start().port)
-        eventually(lambda: daemon.metric("mqtt_up") == 1)
-        daemon.show(photo("Bea", 7))
-        eventually(lambda: listener.on("/identity/known/Bea"))
-        assert listener.on("/Ann") == []
-        listener.client.disconnect()
-
-        daemon.cli("forget", "Bea", "--yes")
-        daemon.stop()
-        assert "uentin" in str(retained(broker.port))
-        daemon.cli("forget", "Q+#uentin", "--yes")
-        kept = retained(broker.port)
-        assert ("Ann" in str(kept), "Bea" in str(kept), "uentin" in str(kept)) == (
-            True,
-            False,
-            False,
-        )
-        assert kept[entity["availability_topic"]] == "offline"

@@ -18,6 +18,7 @@ for folder in /run /var/lib /var/log /srv /usr/local/bin /etc/systemd/system; do
     mount -t tmpfs -o mode=755 tmpfs $folder
 done
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mount --make-rshared /run  # as at a real boot; credentials need it
 mkdir /run/units
 cp /lib/systemd/system/systemd-journald.s* /run/units
 for target in sysinit basic multi-user; do echo [Unit] > /run/units/$target.target; done

@@ -76,9 +76,9 @@ class Rtsp(Server):
         super().kill()
 
 
-def mosquitto(folder):
+def mosquitto(folder, settings="allow_anonymous true\n"):
     port, path = free_port(), folder / "mosquitto.conf"
-    path.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    path.write_text(f"listener {port} 127.0.0.1\n{settings}")
     return Server([program("mosquitto"), "-c", path], port)
 
 

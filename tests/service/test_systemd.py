@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +13,16 @@ from tests.harness import FISHERD, ROOT, eventually, faces, need, program
 from tests.harness.machine import Machine
 
 UNIT = ROOT / "systemd/fisherd.service"
+MORE_SOURCES = """
+[sources.ftp]
+input = "/srv/my ftp"
+[sources.usb]
+input = "/dev/v4l/by-id/absent"
+[sources.door]
+input = "rtsp://admin@127.0.0.1:9/closed"
+password_credential = "door"
+"""
+DROP_IN = "[Service]\nWatchdogSec=4\nLoadCredential=door:/etc/fisherd/door.secret\n"
 
 
 def test_the_unit_is_valid_and_well_confined(tmp_path):
@@ -65,6 +76,9 @@ def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
     with Machine(tmp_path) as machine:
         run, unit = machine.run, machine.unit
 
+        def append(path, text):
+            run(f"printf %s {shlex.quote(text)} >> {path}")
+
         def names_ann(folder, file):
             run(f"cp {opt}/ann/7.pgm {folder}/{file}")
             eventually(lambda: file in run("fisherd history --name Ann"), 60)
@@ -86,20 +100,23 @@ def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
         assert '"name":"Ann"' in run("timeout 3 fisherd listen --json --since 0", status=124)
         eventually(lambda: unit("StatusText") == "1 people; 1 of 1 sources up")
 
-        run(
-            "mkdir -p '/srv/my ftp' /srv/private && printf '%s\\n' '[sources.ftp]' 'input = "
-            "\"/srv/my ftp\"' '[sources.usb]' 'input = \"/dev/v4l/by-id/absent\"' >> "
-            "/etc/fisherd/fisherd.toml"
-        )
-        run(
-            "mkdir /etc/systemd/system/fisherd.service.d -p && printf "
-            "'[Service]\\nWatchdogSec=4\\n' > /etc/systemd/system/fisherd.service.d/quick.conf"
-        )
+        run("mkdir -p '/srv/my ftp' /srv/private && echo sesame > /etc/fisherd/door.secret")
+        append("/etc/fisherd/fisherd.toml", MORE_SOURCES)
+        append("/etc/systemd/system/fisherd.service.d/test.conf", DROP_IN)
         assert "it is yours" in run("fisherd service install --no-models")
         names_ann("'/srv/my ftp'", "second")
         pid = unit("MainPID")
         assert run(f"ls /proc/{pid}/root/srv /proc/{pid}/root/var/lib").count("\n") == 5
         assert "Source usb is down" in run("journalctl --priority 4..4 --unit fisherd")
+
+        assert "source door: no frame: Connection refused" in run("fisherd doctor", status=1)
+
+        run(f"for n in $(seq 3000); do cp {opt}/ann/7.pgm /srv/private/$n; done")
+        run("mv /srv/private '/srv/my ftp'")
+        if len(os.sched_getaffinity(0)) > 1:
+            eventually(lambda: "service.helper" in run("systemctl status --full fisherd"))
+        eventually(lambda: run("fisherd history --name Ann").count("private/") == 3000, 60)
+        assert "helper" not in run("journalctl --unit fisherd")
 
         loads = run("journalctl --unit fisherd").count("is loaded")
         run("systemctl reload fisherd")

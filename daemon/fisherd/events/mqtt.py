@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -83,7 +84,8 @@ class Mqtt:
 
     def _on_loss(self, *_: Any) -> None:
         self.connected = False
-        log.warning("The MQTT broker cannot be reached; its events are dropped, not queued.")
+        cause = sys.exception() or "the connection ended"  # paho calls this from its `except`
+        log.warning("The MQTT broker cannot be reached: %s. Its events are dropped.", cause)
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         if message.topic.endswith("/status"):
