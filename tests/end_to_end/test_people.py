@@ -178,3 +178,11 @@ def test_the_daemon_retrains_onto_sface_without_stopping(daemon, hub):
     eventually(served_by_a_new_model, 90)
     assert "sface features" in daemon.log.read_text()
     assert daemon.name_of(photo(35, 7)) is None
+
+
+def test_a_name_may_be_that_of_a_file_but_a_photo_is_no_name(make_daemon, tmp_path):
+    daemon = make_daemon()
+    (tmp_path / "Guest").write_text("notes")
+    assert "1 photo added" in daemon.cli("enroll", "Guest", photo(40, 1), cwd=tmp_path).stdout
+    assert "comes first" in daemon.cli("enroll", photo(40, 1), photo(40, 2), status=2).stderr
+    assert "inbox is a folder" in daemon.cli("enroll", "Guest", "--from", "inbox", status=2).stderr

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from datetime import datetime
 
+import msgspec
 import pytest
 
 from fisherd import protocol
@@ -11,7 +12,7 @@ from fisherd.cli.history import spreadsheet_safe
 from fisherd.errors import FisherdError
 from fisherd.events import history
 from fisherd.events.recorder import Recorder
-from fisherd.protocol import Corrected, Identity, Left, ReplayRequest, timestamp
+from fisherd.protocol import Corrected, File, Identity, Left, ReplayRequest, timestamp
 from fisherd.settings import EventSettings, Settings
 from tests.harness import ROOT
 
@@ -112,3 +113,25 @@ def test_history_follows_overturns_corrections_and_midnight(settings):
 def test_a_formula_stays_text_in_a_spreadsheet():
     cells = ["=1+1", " @x", "-a", "\tb", "Ann", None]
     assert list(map(spreadsheet_safe, cells)) == ["'=1+1", "' @x", "'-a", "'\tb", "Ann", None]
+
+
+def test_forgetting_spares_other_peoples_paths_and_later_files(settings):
+    def of(name, file):
+        return msgspec.structs.replace(seen(name), file=file)
+
+    recorder = Recorder(settings)
+    recorder.record(
+        [of("Ann", "ann_7.jpg"), of(None, "Ann/Annual.jpg"), of("Ann Lee", "Ann Lee 1.jpg")], {}
+    )
+    recorder.rename("Ann", None, {"Ann", "Ann Lee"})
+    in_flight = [of("Ann", "Ann 8.jpg"), File(source="door", file="Ann 8.jpg", faces=1, error=None)]
+    recorder.record([*in_flight, of("Bea", "Ann-later.jpg")], {})
+    events = [json.loads(bytes(body)) for body in recorder.replay(ReplayRequest(0)).events]
+    assert [(event.get("name"), event["file"]) for event in events] == [
+        (None, "__7.jpg"),
+        (None, "_/Annual.jpg"),
+        ("Ann Lee", "Ann Lee 1.jpg"),
+        (None, "_ 8.jpg"),
+        (None, "_ 8.jpg"),
+        ("Bea", "Ann-later.jpg"),
+    ]

@@ -69,7 +69,10 @@ def batches(photos: Iterable[Offered], most_bytes: int) -> Iterator[list[Offered
 def camera_named(settings: Settings, name: str) -> SourceSettings:
     source = settings.sources.get(name) or SourceSettings(name)
     if source.kind == "folder":
-        raise ConfigError("--from needs a camera: a source's name, a number, a device or a URL")
+        cameras = [each for each, other in settings.sources.items() if other.kind != "folder"]
+        choices = ", ".join([*cameras, "a number such as 0, a device or a URL"])
+        what = "a folder" if os.path.isdir(source.input) else "no camera"
+        raise ConfigError(f"--from: {name} is {what}; give {choices}")
     return source
 
 
@@ -78,4 +81,9 @@ def from_camera(source: SourceSettings, seconds: float) -> list[Offered]:
         try:
             return filming.photos_from(filming.Camera(source, lambda: sink.frame), seconds)
         except MediaError as error:
-            raise MediaError(f"{error} ({sink.cause})" if sink.cause else str(error)) from None
+            cause = (
+                f" ({sink.cause}). Check it, or give photos in place of --from."
+                if sink.cause
+                else ""
+            )
+            raise MediaError(f"{error}{cause}") from None

@@ -59,6 +59,8 @@ def history(
     from fisherd.events import history
     from fisherd.service.state import act_as_owner
 
+    if as_csv and as_json:
+        raise ConfigError("give --csv or --json, not both")
     settings = options.settings_from(config, people=people, state=state)
     span = (
         _moment(start, end=False) if start else 0.0,
@@ -91,7 +93,8 @@ def history(
     elif rows:
         table(header.split(), ([cell or "-" for cell in row] for row in rows))
     else:
-        say("No sighting fits that time and those filters.", err=True)
+        whose = " of a named person" * daily
+        say(f"No sighting{whose} fits that time and those filters.", err=True)
 
 
 COMMANDS = (history,)

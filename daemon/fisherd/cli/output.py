@@ -65,7 +65,8 @@ def describe(message: Message) -> str:
             text = f"{message.source}  event {message.corrects} was {who}"
         case protocol.Heartbeat():
             people = plural(message.people, "person", "people")
-            text = f"connected to {message.node}: {people} enrolled"
+            state = f"{people} enrolled" if message.model else "it has no model yet"
+            text = f"connected to {message.node}: {state}"
     return f"{local(protocol.seconds_of(message.time), '%H:%M:%S')}  #{message.seq}  {text}"
 
 

@@ -1,5 +1,6 @@
 """`fisherd enroll`, `people`, `correct` and `forget`."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -95,9 +96,9 @@ def enroll(
     from fisherd.cli import gathering
     from fisherd.service import control
 
-    settings, name = options.settings_from(config, **flags), names.checked(name)
-    if Path(name).suffix and Path(name).is_file():
+    if Path(name).suffix and os.path.isfile(name):
         raise ConfigError(f"{name} is a file; the person's name comes first")
+    settings, name = options.settings_from(config, **flags), names.checked(name)
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
     photos, lines = gathering.from_paths(paths)

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -58,16 +58,27 @@ def set_aside(path: Path) -> None:
             part.replace(f"{path}.damaged{suffix}")
 
 
-def renamed(event: Event, name: str, new_name: str | None) -> Event:
+def _without_name(path: str, name: str, others: Collection[str]) -> str:
+    """`Ann` goes from `Ann_7.jpg`, but not from `Annual.jpg`, nor from `Ann Lee` in `others`."""
+
+    def as_word(text: str) -> str:  # many other scripts have no spaces between words
+        return rf"(?<![^\W\d_]){re.escape(text)}(?![^\W\d_])" if text.isascii() else re.escape(text)
+
+    longer = [other for other in others if name.lower() in other.lower() != name.lower()]
+    pattern = "|".join([*map(as_word, longer), f"({as_word(name)})"])
+    composed = unicodedata.normalize("NFC", path)
+    erased = re.sub(pattern, lambda found: "_" if found[1] else found[0], composed, flags=re.I)
+    return path if erased == composed else erased
+
+
+def renamed(event: Event, name: str, new_name: str | None, others: Collection[str] = ()) -> Event:
     """With no new name, the old one also leaves the event's file path."""
     changes: dict[str, str | None] = {}
     if getattr(event, "name", None) == name:
         changes["name"] = new_name
-    if new_name is None and (file := getattr(event, "file", None)):
-        whole_word = rf"(?<![^\W\d_]){re.escape(name)}(?![^\W\d_])"
-        composed = unicodedata.normalize("NFC", file)
-        if re.search(whole_word if name.isascii() else re.escape(name), composed, re.IGNORECASE):
-            changes["file"] = re.sub(re.escape(name), "_", composed, flags=re.IGNORECASE)
+    file = getattr(event, "file", None)
+    if file and new_name is None and (erased := _without_name(file, name, others)) != file:
+        changes["file"] = erased
     return msgspec.structs.replace(event, **changes) if changes else event
 
 
@@ -147,12 +158,12 @@ class Journal:
         events = (protocol.decode(body) for _, body in self._mentions(name))
         return any(getattr(event, "name", None) == name for event in events)
 
-    def rename(self, name: str, new_name: str | None) -> int:
+    def rename(self, name: str, new_name: str | None, others: Collection[str]) -> int:
         """Returns how many events changed. With no new name, no byte of the old one stays."""
         changes = []
         for seq, body in self._mentions(name):
             event = protocol.decode(body)
-            if (changed := renamed(event, name, new_name)) is not event:
+            if (changed := renamed(event, name, new_name, others)) is not event:
                 changes.append((protocol.encode(changed), seq))
         with self._db:
             self._db.executemany("UPDATE events SET body = ? WHERE seq = ?", changes)

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import msgspec
@@ -21,6 +21,15 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 5.0
 PRUNE_SECONDS = 10.0
 HELD_EVENTS = 20_000
+
+
+def _without_sightings_of(name: str, events: list[Event]) -> list[Event]:
+    """Only their own files lose the name, since any other event must give a path that exists."""
+    files = {getattr(e, "file", None) for e in events if getattr(e, "name", None) == name}
+    return [
+        journal.renamed(event, name, None) if getattr(event, "file", None) in files else event
+        for event in events
+    ]
 
 
 class Recorder:
@@ -76,7 +85,7 @@ class Recorder:
     def record(self, events: list[Event], marks: Marks) -> list[Event]:
         """The events as they are to be published."""
         for name in self.forgotten:
-            events = [journal.renamed(event, name, None) for event in events]
+            events = _without_sightings_of(name, events)
         oldest_live = time.time() - self._settings.events.max_age
         for event in events:
             self.seq += 1
@@ -141,12 +150,14 @@ class Recorder:
             return self._journal.has_named(name) if self._journal else True
         return True  # it cannot be ruled out
 
-    def rename(self, name: str, new_name: str | None) -> int:
+    def rename(self, name: str, new_name: str | None, others: Collection[str] = ()) -> int:
+        """With no new name it is erased. `others` are the people who stay."""
         if new_name is None:
             self.forgotten.add(name)
-        self._held = deque((journal.renamed(e, name, new_name) for e in self._held), HELD_EVENTS)
+        held = (journal.renamed(event, name, new_name, others) for event in self._held)
+        self._held = deque(held, HELD_EVENTS)
         try:
-            return (self._journal or self._recover()).rename(name, new_name)
+            return (self._journal or self._recover()).rename(name, new_name, others)
         except (sqlite3.Error, OSError) as error:
             if self.fault:
                 self.close()

@@ -226,6 +226,7 @@ class Daemon:
             self._camera_pool.is_idle() and self._file_pool.is_idle()
         ):
             time.sleep(0.01)
+        self._helpers.dismiss_idle(0)
         self.publisher.close(timeout=0.8)
         if self.mqtt:
             self.mqtt.close()

@@ -97,9 +97,9 @@ class Helpers:
             self._free.append(chosen)
         return answers
 
-    def dismiss_idle(self) -> None:
+    def dismiss_idle(self, seconds: float = IDLE_SECONDS) -> None:
         with self._lock:
-            idle = [each for each in self._free if time.monotonic() > each.used_at + IDLE_SECONDS]
+            idle = [each for each in self._free if time.monotonic() >= each.used_at + seconds]
             self._free = [each for each in self._free if each not in idle]
         for each in idle:
             each.dismiss()

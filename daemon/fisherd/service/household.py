@@ -81,7 +81,8 @@ class Household:
             enrolled = set(map(people.owner_of, paths)) - {people.NOBODY}
             if name in enrolled:
                 self._must_own_the_model()
-            self._must_know(name, enrolled | {photo.person for photo in on_disk if photo.person})
+            known = enrolled | {photo.person for photo in on_disk if photo.person}
+            self._must_know(name, known)
             try:
                 if folder:
                     # Their counter-examples serve no one now, and one may be of them after all.
@@ -91,7 +92,7 @@ class Household:
                     keeper.refresh(after_removal=True)
             finally:
                 try:
-                    events = self.with_journal(lambda journal: journal.rename(name, None))
+                    events = self.with_journal(lambda journal: journal.rename(name, None, known))
                 finally:
                     self.recent.clear()  # last, to catch the work that was in flight
         return photos, events

@@ -51,7 +51,8 @@ class CameraReader(threading.Thread):
                 with open_source(self._source, self.address) as container:
                     (self._play if self._is_file else self._watch)(container)
             except Exception as error:  # whatever FFmpeg raises, the camera is tried again
-                self._sink.went_down(cause_of(error))
+                device = f"{self.address}: " if self._is_device else ""  # a URL is a secret
+                self._sink.went_down(device + cause_of(error))
             else:
                 self._sink.went_down("the video ended" if self._is_file else "the stream ended")
                 if self._is_file:
