@@ -182,7 +182,7 @@ def main():
     each, first = args.minutes / PARTS, rows[PARTS_WITH_KILLS]
     table(
         [*header, "delay, 99%", "frames dropped"],
-        ([f"{n * each:g} to {(n + 1) * each:g}", *cells(r, first)] for n, r in enumerate(rows)),
+        ([f"{n * each:.3g} to {(n + 1) * each:.3g}", *cells(r, first)] for n, r in enumerate(rows)),
     )
     print(f"\n{strain.files:,} files.", ", ".join(f"{k}: {n}" for k, n in strain.done.items()))
     print(", ".join(held_to("{} " + name, count, most=0) for name, count in accounts.items()))

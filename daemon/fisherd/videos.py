@@ -17,6 +17,7 @@ FILE_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe",
     "protocol_whitelist": "file",
 }
+_EARLY = 1e-3  # seconds; many files round their timestamps to that
 _PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12", "gray")
 
 
@@ -28,7 +29,7 @@ class RateCap:
         self._due = float("-inf")
 
     def admits(self, seconds: float) -> bool:
-        if seconds < self._due - 1e-3:
+        if seconds < self._due - _EARLY:
             return False
         on_schedule = seconds - self._due < self._interval
         self._due = (self._due if on_schedule else seconds) + self._interval
@@ -72,6 +73,25 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     return stream
 
 
+def sparing_packets(
+    container: av.container.InputContainer, stream: av.VideoStream, max_fps: float
+) -> Iterator["av.Packet[av.VideoStream]"]:
+    """A file's packets. Those that `RateCap` will pass over are decoded only if others need them.
+
+    Only for H.264: in H.265 a frame that is marked as unneeded may still serve a higher layer.
+    """
+    codec, first = stream.codec_context, None
+    frame_seconds = 1 / float(stream.guessed_rate or max_fps)
+    for packet in container.demux(stream):
+        is_due = True
+        if codec.name == "h264" and packet.pts is not None and packet.time_base:
+            first = packet.pts if first is None else first
+            seconds = (packet.pts - first) * float(packet.time_base) + _EARLY
+            is_due = seconds % (1 / max_fps) < frame_seconds + _EARLY / 2
+        codec.skip_frame = "DEFAULT" if is_due else "NONREF"
+        yield packet
+
+
 def decoded_frames(
     stream: av.VideoStream, packets: Iterable["av.Packet[av.VideoStream]"]
 ) -> Iterator[tuple[av.VideoFrame, float]]:
@@ -103,7 +123,8 @@ def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) 
         cap, stream, seconds = RateCap(max_fps), video_stream(container), None
         promised = _promised_seconds(container)
         try:
-            for decoded, seconds in decoded_frames(stream, container.demux(stream)):
+            packets = sparing_packets(container, stream, max_fps)
+            for decoded, seconds in decoded_frames(stream, packets):
                 if max_seconds and max(seconds, promised) > max_seconds:
                     raise TooLargeError(f"too long: a clip may last {max_seconds:.0f} s")
                 if cap.admits(seconds):

@@ -105,8 +105,9 @@ class VideoPipeline:
         every = SEARCH_EVERY if self._search_owed else LOOK_ANYWAY_EVERY
         return now - self._searched_at >= every or any(
             # Someone who stands quite still is owed a verdict too.
-            not track.evidence.announced and track.visible and now - track.first_seen < 2.0
+            not track.evidence.announced and track.evidence.is_due(now)
             for track in self._tracks
+            if track.visible and now - track.first_seen < 2.0
         )
 
     def _locate(self, frame: Frame, recogniser: Recogniser) -> None:
@@ -124,7 +125,7 @@ class VideoPipeline:
 
     def _examine(self, track: Track, frame: Frame, recogniser: Recogniser) -> list[Happening]:
         evidence, now = track.evidence, frame.seconds
-        if now - evidence.looked_at < (0.15 if track.in_doubt else 1) * evidence.wait() - 1e-3:
+        if not evidence.is_due(now, haste=0.15 if track.in_doubt else 1):
             return []
         evidence.looked_at = now
         view = recogniser.observer.view(frame, track.face)

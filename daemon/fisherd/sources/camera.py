@@ -15,7 +15,7 @@ from fisherd.errors import MediaError
 from fisherd.settings import SourceSettings
 from fisherd.sources.stream import READ_SECONDS, address_of, cause_of, open_source
 from fisherd.sources.upkeep import CatchUp, FreezeWatch
-from fisherd.videos import RateCap, decoded_frames, to_frame, video_stream
+from fisherd.videos import RateCap, decoded_frames, sparing_packets, to_frame, video_stream
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
 WAIT_FOR_THAW_SECONDS = 8.0
@@ -62,12 +62,9 @@ class CameraReader(threading.Thread):
 
     def _play(self, container: av.container.InputContainer) -> None:
         """At its own speed. It waits for a slow worker, unless that makes it a second late."""
-        stream, cap, began = (
-            video_stream(container),
-            RateCap(self._source.max_fps),
-            time.monotonic(),
-        )
-        for decoded, seconds in decoded_frames(stream, container.demux(stream)):
+        stream, max_fps, began = video_stream(container), self._source.max_fps, time.monotonic()
+        cap, packets = RateCap(max_fps), sparing_packets(container, stream, max_fps)
+        for decoded, seconds in decoded_frames(stream, packets):
             self._sink.frame_read(dropped=False)
             if cap.admits(seconds):
                 early = began + seconds - time.monotonic()

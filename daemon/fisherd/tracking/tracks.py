@@ -56,8 +56,8 @@ class Track:
 
     @property
     def is_settled(self) -> bool:
-        """It has its verdict, is in no doubt, and moves slowly."""
-        doubt = self.in_doubt or self.evidence.odd_ones or not self.evidence.announced
+        """It is in no doubt, moves slowly, and is no longer wanted in every frame."""
+        doubt = self.in_doubt or not self.evidence.wait()
         return self.visible and not doubt and abs(self.velocity) < self.face.box.size / 2
 
     def is_gone(self, now: float) -> bool:

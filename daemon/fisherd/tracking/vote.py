@@ -50,6 +50,9 @@ class Evidence:
             return 0.0
         return 1.0 if self.announced else 0.3
 
+    def is_due(self, now: float, haste: float = 1.0) -> bool:
+        return now - self.looked_at >= haste * self.wait() - 1e-3
+
 
 def caution(views: int) -> float:
     """How far to raise the threshold, since a track is judged again at every new view."""

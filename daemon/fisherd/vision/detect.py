@@ -44,16 +44,17 @@ class Detector:
         for pose in self._find(image)[:MOST_CANDIDATES]:
             if not any(pose.is_near(other) for other in poses):
                 poses.append(pose)
-        return self._confirm(image, poses)
+        return self._confirm(image, poses, len(known))
 
     def follow(self, image: Grey, known: Sequence[Face]) -> list[Face]:
         """Where the last frame's faces are now, without a search for new ones."""
-        return self._confirm(image, [_pose(face) for face in known])
+        return self._confirm(image, [_pose(face) for face in known], len(known))
 
-    def _confirm(self, image: Grey, poses: list[Pose]) -> list[Face]:
+    def _confirm(self, image: Grey, poses: list[Pose], followed: int) -> list[Face]:
+        """The first poses are of `followed` faces, which the checker has centred before."""
         faces: list[Face] = []
         taken: list[Pose] = []
-        for pose in poses:
+        for number, pose in enumerate(poses):
             # Two levels of the pyramid often find the same face.
             if any(pose.is_near(other, tolerance=1.5) for other in taken):
                 continue
@@ -61,7 +62,8 @@ class Detector:
             if face.confidence < WORTH_A_SECOND_LOOK:
                 continue
             # The checker is most exact on a face that is already centred and upright.
-            if face.confidence < SURELY_A_FACE or not _pose(face).is_near(pose, tolerance=0.3):
+            enough = LEAST_CONFIDENCE if number < followed else SURELY_A_FACE
+            if face.confidence < enough or not _pose(face).is_near(pose, tolerance=0.3):
                 face = self._check(image, _pose(face))
             centre = face.box.centre
             inside = 0 <= centre.real < image.shape[1] and 0 <= centre.imag < image.shape[0]
