@@ -1,5 +1,6 @@
 """Processor time through `fisherd identify`, decoding included, as ratios to peers in one run."""
 
+import subprocess
 from typing import NamedTuple
 
 import av
@@ -9,6 +10,7 @@ import numpy as np
 from benchmarks.bench import KINDS, run, table
 from benchmarks.households import photos_by_person
 from benchmarks.measure import CORES, cost, held_to
+from tests.harness import program
 
 ROUNDS = 3
 PEERS = ("A", "B", "Haar + Fisherfaces", "dlib")
@@ -52,6 +54,13 @@ def room_video(b, size):
     return str(path)
 
 
+def as_a_camera_sends(b, clip):
+    """Without B-frames, so that every frame must be decoded."""
+    command = [program("ffmpeg"), "-v", "error", "-i", clip, "-an", "-c:v", "libx264", "-bf", "0"]
+    subprocess.run([*command, "-crf", "18", path := str(b.folder() / "clip.mkv")], check=True)
+    return path
+
+
 def inputs(b):
     photos = b.photos()
     folder, rng = b.folder(), np.random.default_rng(0)
@@ -69,6 +78,8 @@ def inputs(b):
     )
     yield Work("640x480 photo, one face", photos, False, {"A": 10, "B": 2.5})
     yield Work("video, a face in view", b.clips() * 3, True, {"A": 20, "B": 5, "floor": 1.5})
+    live = [as_a_camera_sends(b, clip) for clip in b.clips()]
+    yield Work("the same with no B-frames", live * 3, True, {"A": 20, "B": 5, "floor": 1.5})
     yield Work("empty room, 480p", [room_video(b, (640, 480))] * 12, True, {"floor": 1.15})
     yield Work("empty room, 1080p", [room_video(b, (1920, 1080))] * 3, True, {"floor": 1.15})
     yield Work("12-megapixel photo", [str(folder / "large.jpg")] * 48, False, {"A": 10})

@@ -62,6 +62,7 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
+    os.nice(5)  # on top of its worker's own
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the daemon has gone
         _serve()
     os._exit(0)
