@@ -1,11 +1,12 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import cv2
 import pytest
 
-from tests.harness import eventually, faces, need
+from tests.harness import ROOT, eventually, faces, need
 from tests.harness.daemon import json_lines
 
 COUNT = 1500
@@ -100,3 +101,17 @@ def test_helpers_follow_a_new_model(behind, tmp_path):
     later = [e for e in behind.journalled("identity") if e["file"].startswith("more/")]
     assert {event["verdict"] for event in later} == {"stranger"}
     assert b"Ann" not in behind.get("/api/status", **behind.login())[1]
+
+
+def test_helpers_with_other_weights_are_not_trusted(make_daemon, model_path, tmp_path):
+    need(len(os.sched_getaffinity(0)) > 1, "two cores")
+    package = shutil.copytree(ROOT / "daemon/fisherd", tmp_path / "installed/fisherd")
+    daemon = make_daemon("", "--model", model_path)
+    daemon.start(env=os.environ | {"PYTHONPATH": str(package.parent)})
+    (package / "vision/weights/generic.npz").write_bytes(b"as after an upgrade")
+    (tmp_path / "more").mkdir()
+    for number in range(3000):
+        shutil.copyfile(faces.photo("Ann", 7), tmp_path / f"more/{number}.pgm")
+    (tmp_path / "more").rename(daemon.inbox / "more")
+    eventually(lambda: len(daemon.journalled("file")) == 3000, 120)
+    assert "upgraded while it was running" in daemon.log.read_text()

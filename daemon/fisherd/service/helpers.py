@@ -28,7 +28,8 @@ RETRY_SECONDS = 60.0
 
 
 class _Helper:
-    def __init__(self) -> None:
+    def __init__(self, build: str) -> None:
+        self._build = build
         self._process = children.start(helper.__name__)
         assert self._process.stdin
         assert self._process.stdout
@@ -41,7 +42,7 @@ class _Helper:
 
     def is_ready(self) -> bool:
         if not self._ready and select.select([self._answers], [], [], 0)[0]:
-            if pickle.load(self._answers) != build_id():
+            if pickle.load(self._answers) != self._build:
                 raise OSError("fisherd was upgraded while it was running; restart it")
             self._ready = True
         return self._ready
@@ -66,6 +67,7 @@ class Helpers:
 
     def __init__(self, weights: Sequence[Path], metrics: Metrics) -> None:
         self._weights, self._metrics = weights, metrics
+        self._build = build_id()  # now, before an upgrade can change the files
         self._free: list[_Helper] = []
         self._lock = threading.Lock()
         self._retry_at = 0.0
@@ -74,7 +76,7 @@ class Helpers:
         with self._lock:
             if self._free:
                 return self._free.pop()
-        return _Helper() if may_start and time.monotonic() >= self._retry_at else None
+        return _Helper(self._build) if may_start and time.monotonic() >= self._retry_at else None
 
     def run(self, errand: Errand, recogniser: Recogniser, *, may_start: bool) -> Answers:
         answers: Answers = [None] * len(errand.jobs)
