@@ -72,23 +72,21 @@ def cameras(b):
         with Daemon(b.folder(), toml, "--model", b.model("builtin"), inbox=False) as daemon:
 
             def counts():
-                quick = daemon.metric("latency_seconds_bucket", le="0.1")
-                names = ("source_frames_total", "source_frames_dropped_total")
-                return [*map(daemon.metric, (*names, "latency_seconds_count")), quick]
+                return [daemon.metric(f"source_frames{kind}_total") for kind in ("", "_dropped")]
 
             daemon.start(**pinned_to(ONE))
             time.sleep(10)
             before, share = counts(), percent_of_a_core(daemon, 20)
-            read, dropped, analysed, quick = (a - b for a, b in zip(counts(), before, strict=True))
+            read, dropped = (a - b for a, b in zip(counts(), before, strict=True))
             cells = [f"{share:.0f}%", f"{vitals(daemon)['MB']:.0f} MB", f"{read / 20 / count:.1f}"]
-            return [count, *cells, f"{dropped / read:.1%}", f"{quick / analysed:.1%}"]
+            return [count, *cells, f"{dropped / read:.1%}"]
 
     os.sched_setaffinity(0, CORES[1:])
     with Rtsp(b.folder()).start() as server:
         server.feed(b.clips()[0])
         header = ["cameras", "of the core", "memory", "frames a second from each", "dropped"]
         rows = (row(server, count) for count in (1, 8, 16, 24, 32, 40))
-        table([*header, "done within 0.1 s"], rows)
+        table(header, rows)
     os.sched_setaffinity(0, CORES)
 
 
