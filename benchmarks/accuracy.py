@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.bench import KINDS, run, table
 from benchmarks.households import SETS, Chain, draw, photos_by_person, score
-from fisherd import pictures
 from fisherd.domain import Box
+from fisherd.media import pictures
 from fisherd.vision.detect import Detector
 from tests.harness.daemon import fisherd, json_lines
 from training.sets import entries, group_of

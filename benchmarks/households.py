@@ -6,19 +6,19 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from fisherd import pictures
-from fisherd.gallery import people, training
-from fisherd.gallery.examine import examine
-from fisherd.gallery.people import Photo
+from fisherd.config.settings import ModelOptions
+from fisherd.media import pictures
+from fisherd.models import training
+from fisherd.people.examine import examine
+from fisherd.people.folder import Photo, scan_people
 from fisherd.pipeline.chain import Observer, allow_for_view
-from fisherd.settings import ModelOptions
 
 SETS = {"LFW": "lfw", "Georgia Tech": "gt", "Yale": "yale"}
 
 
 def photos_by_person(folder):
     found = defaultdict(list)
-    for photo in people.scan(folder):
+    for photo in scan_people(folder):
         found[photo.person].append(str(folder / photo.path))
     return found
 

@@ -16,11 +16,11 @@ from benchmarks.households import photos_by_person
 from benchmarks.measure import cost, held_to, median_ms, percent_of_a_core, timed, vitals
 from fisherd import protocol
 from fisherd.client import Client
+from fisherd.config.settings import ModelOptions, Settings
 from fisherd.events.recorder import Recorder
-from fisherd.gallery.training import generic_statistics
+from fisherd.models.training import generic_statistics
 from fisherd.recognition.fit import fit_model
 from fisherd.recognition.projection import unit_rows
-from fisherd.settings import ModelOptions, Settings
 from tests.harness import FISHERD, eventually, faces
 from tests.harness.daemon import Daemon
 from tests.harness.servers import Rtsp

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from fisherd.gallery import model_file, training
-from fisherd.settings import ModelOptions
+from fisherd.config.settings import ModelOptions
+from fisherd.models import model_file, training
 from tests.harness import faces
 from tests.harness.daemon import Daemon
 

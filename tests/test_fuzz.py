@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from PIL import Image
 
-from fisherd import config, protocol
+from fisherd import protocol
+from fisherd.config import loading
 from fisherd.config.mistakes import keys_of
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, ModelError
-from fisherd.gallery import model_file
-from fisherd.gallery.roster import roster
-from fisherd.pictures import read
-from fisherd.settings import Settings
+from fisherd.household.roster import roster
+from fisherd.media.pictures import read
+from fisherd.models import model_file
 from tests.harness import ROOT, faces
 from tests.harness.daemon import Daemon
 
@@ -130,7 +131,7 @@ def configurations(draw):
 def test_a_configuration_is_taken_or_refused_by_name(tmp_path_factory, text):
     (path := tmp_path_factory.getbasetemp() / "fuzzed.toml").write_bytes(text)
     try:
-        settings, refusal = config.load(path), None
+        settings, refusal = loading.load(path), None
     except ConfigError as error:
         settings, refusal = None, str(error)
     if settings:

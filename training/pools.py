@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fisherd import pictures
 from fisherd.domain import Frame, View
+from fisherd.media import pictures
 from fisherd.vision.align import Similarity, cut_patch
 from fisherd.vision.detect import Detector
 from fisherd.vision.quality import view_of

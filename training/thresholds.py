@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fisherd.gallery.training import generic_statistics, likeness_of_people
+from fisherd.config.settings import ModelOptions
+from fisherd.models.training import generic_statistics, likeness_of_people
 from fisherd.recognition.fit import fit_model
-from fisherd.settings import ModelOptions
 from fisherd.vision import features
 from training.fit import command_line
 from training.pools import Pool, pools

@@ -11,7 +11,7 @@ import cv2
 import pytest
 from PIL import Image
 
-from fisherd.gallery import sface_install
+from fisherd.models import download
 from tests.harness import eventually, faces, need
 from tests.harness.daemon import fisherd, json_lines
 from tests.harness.faces import face, photo, scene
@@ -146,7 +146,7 @@ def test_corrections_change_recognition_and_history(make_daemon):
 @pytest.fixture
 def hub(tmp_path):
     """A stand-in for the model hub. Yields the file that it serves, and its address."""
-    (file := tmp_path / "hub" / sface_install.HUB_PATH).parent.mkdir(parents=True)
+    (file := tmp_path / "hub" / download.HUB_PATH).parent.mkdir(parents=True)
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -9,11 +9,11 @@ import pytest
 
 from fisherd import protocol
 from fisherd.cli.history import spreadsheet_safe
+from fisherd.config.settings import EventSettings, Settings
 from fisherd.errors import FisherdError
-from fisherd.events import history
 from fisherd.events.recorder import Recorder
 from fisherd.protocol import Corrected, File, Identity, Left, ReplayRequest, timestamp
-from fisherd.settings import EventSettings, Settings
+from fisherd.visits import history
 from tests.harness import ROOT
 
 

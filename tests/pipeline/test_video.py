@@ -4,10 +4,10 @@ from itertools import count
 import numpy as np
 import pytest
 
+from fisherd.config.settings import ModelOptions, SourceSettings
 from fisherd.domain import Departure, Frame, Sighting
-from fisherd.gallery import training
+from fisherd.models import training
 from fisherd.pipeline.video import VideoPipeline
-from fisherd.settings import ModelOptions, SourceSettings
 from tests.harness import faces
 from tests.harness.faces import face, scene
 

@@ -8,9 +8,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from fisherd.config.settings import ModelOptions
 from fisherd.recognition import knn, lda, pca, textbook
 from fisherd.recognition.projection import unit_rows
-from fisherd.settings import ModelOptions
 
 seeds = st.integers(0, 10**6)
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from fisherd.config.settings import ModelOptions
 from fisherd.recognition.adapted import Generic
 from fisherd.recognition.fit import fit_model
 from fisherd.recognition.projection import unit_rows
-from fisherd.settings import ModelOptions
 
 SIZE = 128
 GENERIC = Generic.plain(SIZE)

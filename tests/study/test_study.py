@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from scipy.stats import binomtest
 
-from fisherd.gallery import people
-from fisherd.gallery.examine import examine_all
+from fisherd.people.examine import examine_all
+from fisherd.people.folder import scan_people
 from fisherd.study.folds import near_duplicate_groups, photo_folds
 from fisherd.study.summary import Share
 from tests.harness import faces, need, program, shared
@@ -54,7 +54,7 @@ def test_near_duplicates_share_a_fold(tmp_path, recogniser):
     folder = faces.enrol(tmp_path, {"Ann": 5, "Bea": 6})
     larger = cv2.resize(faces.face("Ann", 1), None, fx=1.5, fy=1.5)
     cv2.imwrite(str(folder / "Ann/zz.jpg"), cv2.multiply(larger, 0.9))
-    photos = people.scan(folder)
+    photos = scan_people(folder)
     groups = near_duplicate_groups(examine_all(folder, photos, recogniser.observer))
     folds = photo_folds(photos, groups)
     assert (groups[0], folds[0]) == (groups[6], folds[6])

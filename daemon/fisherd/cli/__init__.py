@@ -8,7 +8,7 @@ import click
 from fisherd import __version__
 from fisherd.cli import history, identify, keys, listen, people, run, setup, study, train
 from fisherd.errors import FisherdError
-from fisherd.names import for_terminal
+from fisherd.system.text import for_terminal
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

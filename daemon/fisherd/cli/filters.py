@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import click
 
-from fisherd import names
 from fisherd.cli import options
+from fisherd.people import names
 
 filters = options.together(
     click.option("--name", multiple=True, help="Only this person. Each filter may be repeated."),

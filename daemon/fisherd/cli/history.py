@@ -56,8 +56,8 @@ def history(
     **wanted: Sequence[str],
 ) -> None:
     """Say who was here, and when."""
-    from fisherd.events import history
-    from fisherd.service.state import act_as_owner
+    from fisherd.system.state import act_as_owner
+    from fisherd.visits import history
 
     if as_csv and as_json:
         raise ConfigError("give --csv or --json, not both")

@@ -22,7 +22,7 @@ def keys() -> None:
 
 def _key_store(config: Path | None, state: str | None) -> "Keys":
     from fisherd.events.keys import Keys
-    from fisherd.service.state import act_as_owner, prepare
+    from fisherd.system.state import act_as_owner, prepare
 
     folder = options.settings_from(config, state=state).state
     act_as_owner(folder)

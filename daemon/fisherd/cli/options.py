@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from fisherd.settings import Settings
+from fisherd.config.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,6 +57,6 @@ model_options = together(
 
 
 def settings_from(config: Path | None, **flags: Any) -> Settings:
-    from fisherd.config import load
+    from fisherd.config.loading import load
 
     return load(config, **flags)

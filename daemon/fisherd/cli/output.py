@@ -9,17 +9,13 @@ import click
 
 from fisherd import protocol
 from fisherd.client.follower import Gap, Message, Silence
-from fisherd.names import for_terminal
+from fisherd.system.text import for_terminal, plural
 
 _COLOURS = {"known": "green", "stranger": "yellow", "uncertain": "bright_black"}
 
 
 def say(text: str = "", *, err: bool = False, colour: str | None = None) -> None:
     click.secho(for_terminal(text), err=err, fg=colour)
-
-
-def plural(count: int, one: str, many: str = "") -> str:
-    return f"{count} {one if count == 1 else many or one + 's'}"
 
 
 def local(seconds: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from fisherd import names, protocol
+from fisherd import protocol
 from fisherd.cli import options
-from fisherd.cli.output import local, plural, print_json, progress_bar, say, table
+from fisherd.cli.output import local, print_json, progress_bar, say, table
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
-from fisherd.settings import Settings
+from fisherd.people import names
+from fisherd.system.text import for_terminal, plural
 
 if TYPE_CHECKING:
-    from fisherd.gallery.roster import Person
+    from fisherd.household.roster import Person
 
 BATCH_BYTES = 200_000_000
 
@@ -33,8 +35,9 @@ def ask_daemon(settings: Settings, operation: str, *arguments: Any) -> tuple[boo
 
 def household_does(settings: Settings, operation: str, *arguments: Any) -> Any:
     """Through the daemon if it holds the lock, else here. The result is plain data either way."""
-    from fisherd.config import make_default_people
-    from fisherd.service import control, state
+    from fisherd.config.loading import make_default_people
+    from fisherd.service import control
+    from fisherd.system import state
 
     state.act_as_owner(settings.state)
     deadline = time.monotonic() + 60
@@ -45,7 +48,7 @@ def household_does(settings: Settings, operation: str, *arguments: Any) -> Any:
         if time.monotonic() > deadline:
             raise FisherdError(f"another fisherd command is busy with {settings.state}; try later")
         time.sleep(0.1)
-    from fisherd.service.offline import offline_household
+    from fisherd.household.offline import offline_household
 
     make_default_people(settings)
     if operation == "enrol" and not settings.model_path.exists():
@@ -93,7 +96,7 @@ def enroll(
     **flags: Any,
 ) -> None:
     """Add a person, or more of their photos, from photos, folders, clips or a camera."""
-    from fisherd.cli import gathering
+    from fisherd.household import intake
     from fisherd.service import control
 
     if Path(name).suffix and os.path.isfile(name):
@@ -101,15 +104,15 @@ def enroll(
     settings, name = options.settings_from(config, **flags), names.checked(name)
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
-    photos, lines = gathering.from_paths(paths)
+    photos, lines = intake.from_paths(paths)
     if camera:
         if not control.is_served(settings.state):  # a daemon may know names that we do not
-            gathering.camera_named(settings, camera)
+            intake.camera_named(settings, camera)
         say("Look at the camera, and turn your head a little from side to side.", err=True)
         _, held = ask_daemon(settings, "capture", camera, seconds)
-        photos += held or gathering.from_camera(gathering.camera_named(settings, camera), seconds)
+        photos += held or intake.from_camera(intake.camera_named(settings, camera), seconds)
     with progress_bar("Enrolling"):
-        for batch in gathering.batches(photos, BATCH_BYTES):
+        for batch in intake.batches(photos, BATCH_BYTES):
             lines += household_does(settings, "enrol", name, batch)
     used = sum(not line["skipped"] for line in lines)
     if as_json:
@@ -125,7 +128,7 @@ def enroll(
 @options.together(options.daemon_folders, options.as_json)
 def people(as_json: bool, config: Path | None, **flags: Any) -> None:
     """List everyone, with their photos, when they were last seen, and advice."""
-    from fisherd.gallery.roster import Person
+    from fisherd.household.roster import Person
 
     with progress_bar("Reading the people folder"):
         everyone = household_does(options.settings_from(config, **flags), "people")
@@ -159,7 +162,7 @@ def forget(name: str, yes: bool, config: Path | None, **flags: Any) -> None:
     """Erase a person: photos, features, place in the model, and name in the journal."""
     settings = options.settings_from(config, **flags)
     if not yes:
-        click.confirm(f"Erase {names.for_terminal(name)} for good?", abort=True, err=True)
+        click.confirm(f"Erase {for_terminal(name)} for good?", abort=True, err=True)
     photos, events = household_does(settings, "forget", names.normal(name))
     erased = f"{plural(photos, 'photo')} erased, and the name in {plural(events, 'event')}"
     say(f"Forgot {name}: {erased}.")

@@ -10,6 +10,8 @@ from typing import Any
 import click
 
 from fisherd.cli import options
+from fisherd.cli.output import colour_of, describe, say
+from fisherd.client import Message
 
 
 @click.command()
@@ -30,11 +32,11 @@ def run(config: Path | None, **flags: Any) -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # there is nothing to save yet
     settings = options.settings_from(config, **flags)
 
-    from fisherd.config import with_default_folders
-    from fisherd.service import state
+    from fisherd.config.loading import with_default_folders
     from fisherd.service.daemon import Daemon
     from fisherd.service.logs import start_logging
-    from fisherd.service.web import server
+    from fisherd.system import state
+    from fisherd.web import server
 
     start_logging()
     state.act_as_owner(settings.state)
@@ -61,9 +63,15 @@ def run(config: Path | None, **flags: Any) -> None:
 @click.option("--serve", is_flag=True, help="Stay up afterwards, to explore the web page.")
 def demo(serve: bool) -> None:
     """See it work on real faces, with no camera and no set-up."""
-    from fisherd.cli.demo import run_demo
+    from fisherd.ops.demo import run_demo
 
-    run_demo(serve=serve)
+    def show(line: str | Message) -> None:
+        if isinstance(line, str):
+            say(line)
+        else:
+            say("  " + describe(line), colour=colour_of(line))
+
+    run_demo(show, serve=serve)
 
 
 COMMANDS = (run, demo)

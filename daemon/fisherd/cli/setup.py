@@ -15,9 +15,16 @@ from fisherd.cli.people import ask_daemon
 @click.option("--source", "sources", multiple=True, metavar="[NAME=]SRC", help="As for `run`.")
 def doctor(config: Path | None, **flags: Any) -> None:
     """Check the configuration, sources, permissions, ports, model and speed."""
-    from fisherd.cli.doctor import examine
+    from fisherd.ops.doctor import run_checks
 
-    if not examine(options.settings_from(config, **flags)):
+    healthy = True
+    for finding in run_checks(options.settings_from(config, **flags)):
+        healthy &= not finding.fix
+        mark, colour = ("FAIL", "red") if finding.fix else ("ok", None)
+        say(f"{mark:5} {finding.subject}: {finding.text}", colour=colour)
+        if finding.fix:
+            say(f"      fix: {finding.fix}")
+    if not healthy:
         raise SystemExit(1)
 
 
@@ -26,8 +33,8 @@ def doctor(config: Path | None, **flags: Any) -> None:
 @click.option("--http", metavar="HOST:PORT", help="As for `run`.")
 def link(config: Path | None, **flags: Any) -> None:
     """Print the address of the web page, with its login."""
-    from fisherd.service import state
-    from fisherd.service.web.link import web_link
+    from fisherd.system import state
+    from fisherd.web.link import web_link
 
     settings = options.settings_from(config, **flags)
     if not settings.web.enabled:
@@ -59,15 +66,15 @@ def install_models(
     folder: Path | None, place: Path | None, config: Path | None, state: str | None
 ) -> None:
     """Fetch SFace (39 MB, Apache-2.0), and make it the default."""
-    from fisherd.gallery import sface_install
-    from fisherd.service.state import act_as_owner, prepare
+    from fisherd.models import download
+    from fisherd.system.state import act_as_owner, prepare
 
     settings, place = options.settings_from(config, state=state), place or folder
     with progress_bar("Fetching SFace") as progress:
-        data = sface_install.take_from(place) if place else sface_install.download(progress)
+        data = download.take_from(place) if place else download.download(progress)
     act_as_owner(settings.state)
     prepare(settings.state)
-    say(f"Installed {sface_install.install(data, settings.weights_folders[0])}")
+    say(f"Installed {download.install(data, settings.weights_folders[0])}")
     say("It is the default from now on. A running daemon retrains onto it by itself.")
 
 
@@ -84,7 +91,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done, 
 @click.option("--no-models", is_flag=True, help="Do not try to download SFace.")
 def install_service(dry_run: bool, no_models: bool) -> None:
     """Install and start the service. Run it again after changing folders in the configuration."""
-    from fisherd.service.install import Installer
+    from fisherd.ops.install import Installer
 
     Installer(say, dry_run=dry_run).install(fetch_models=not no_models)
 
@@ -93,7 +100,7 @@ def install_service(dry_run: bool, no_models: bool) -> None:
 @dry_run
 def uninstall(dry_run: bool) -> None:
     """Stop and remove the service. The configuration and the data stay."""
-    from fisherd.service.install import Installer
+    from fisherd.ops.install import Installer
 
     Installer(say, dry_run=dry_run).uninstall()
 

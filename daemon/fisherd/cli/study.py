@@ -11,7 +11,7 @@ from fisherd import protocol
 from fisherd.cli import options
 from fisherd.cli.output import print_json, progress_bar, say, table
 from fisherd.errors import ConfigError, FisherdError
-from fisherd.storage import write_whole
+from fisherd.system.atomic import write_whole
 
 
 def _need_plots() -> None:
@@ -90,7 +90,7 @@ def study(
     settings = options.settings_from(config, state=state, recognition=chosen)
     _need_plots()
 
-    from fisherd.cli.demo import WHOLE, copy_faces
+    from fisherd.ops.demo import WHOLE, copy_faces
     from fisherd.study import experiment, study_page
 
     with tempfile.TemporaryDirectory() as temporary, progress_bar("Studying") as progress:

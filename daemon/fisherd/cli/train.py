@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from fisherd.cli import options
-from fisherd.cli.output import plural, print_json, progress_bar, say
+from fisherd.cli.output import print_json, progress_bar, say
 from fisherd.cli.people import print_roster
 from fisherd.errors import ConfigError
+from fisherd.system.text import plural
 
 
 @click.command()
@@ -20,8 +21,8 @@ def train(
     people: Path, output: Path, config: Path | None, state: str | None, as_json: bool, **chosen: Any
 ) -> None:
     """Make a model file from a people folder."""
-    from fisherd.gallery import model_file, training
-    from fisherd.gallery.roster import roster
+    from fisherd.household.roster import roster
+    from fisherd.models import model_file, training
 
     settings = options.settings_from(config, state=state, recognition=chosen)
     if output.is_dir() or not output.parent.is_dir():

@@ -12,10 +12,10 @@ import zmq
 
 from fisherd import protocol
 from fisherd.client.follower import Follower, Message, Position
+from fisherd.config.settings import DEFAULT_PUBLISH
 from fisherd.errors import ConfigError
 from fisherd.protocol import Event, Heartbeat, ReplayReply, ReplayRequest
-from fisherd.settings import DEFAULT_PUBLISH
-from fisherd.storage import write_whole
+from fisherd.system.atomic import write_whole
 
 REPLAY_SECONDS = 2.0
 

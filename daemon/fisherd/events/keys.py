@@ -6,7 +6,7 @@ from pathlib import Path
 import zmq.auth
 
 from fisherd.errors import ConfigError
-from fisherd.storage import write_whole
+from fisherd.system.atomic import write_whole
 
 
 def _text(**keys: bytes) -> bytes:

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote
 
 from fisherd import __version__, protocol
-from fisherd.credentials import password_of
+from fisherd.config.secrets import password_of
+from fisherd.config.settings import MqttSettings, Settings
 from fisherd.errors import ConfigError
 from fisherd.protocol import Event, Heartbeat, Identity
-from fisherd.settings import MqttSettings, Settings
 
 log = logging.getLogger(__name__)
 

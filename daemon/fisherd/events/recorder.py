@@ -10,11 +10,11 @@ from contextlib import suppress
 import msgspec
 
 from fisherd import protocol
+from fisherd.config.settings import Settings
 from fisherd.errors import FisherdError
 from fisherd.events import journal
 from fisherd.events.journal import Journal, Marks
 from fisherd.protocol import Event, Identity, Left, ReplayReply, ReplayRequest
-from fisherd.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import ipaddress
 
 import zmq
 
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.events.keys import Keys
-from fisherd.listening import is_served
-from fisherd.settings import Settings, split_address
+from fisherd.system.ports import is_served, split_address
 
 
 def _is_loopback(host: str) -> bool:

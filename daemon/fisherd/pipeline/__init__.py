@@ -1,1 +1,1 @@
-"""Pictures in, sightings out. No I/O and no clock, so a recording replays exactly."""
+"""Pictures in, sightings out. It reads no clock, so a recording replays exactly."""

@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fisherd.config.settings import ModelOptions, SourceSettings
 from fisherd.domain import Box, Face, Floats, Frame, Match, Reason, Sighting, View
 from fisherd.recognition.model import Model
-from fisherd.settings import ModelOptions, SourceSettings
 from fisherd.vision import features
 from fisherd.vision.align import resize_to_chip
 from fisherd.vision.detect import Detector

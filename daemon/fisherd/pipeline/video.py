@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fisherd.config.settings import SourceSettings
 from fisherd.domain import Departure, Face, Frame, Match, Sighting, View
 from fisherd.pipeline.chain import Recogniser, full_range, is_wanted, rotated
-from fisherd.settings import SourceSettings
 from fisherd.tracking import vote
 from fisherd.tracking.tracks import Track, associate
 from fisherd.vision.motion import Motion

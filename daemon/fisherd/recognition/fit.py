@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Floats
 from fisherd.recognition import adapted, textbook
 from fisherd.recognition.calibration import calibrate
 from fisherd.recognition.model import Model
 from fisherd.recognition.projection import Projection
-from fisherd.settings import ModelOptions
 
 BAND = 0.08
 LEAD = 0.06

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Floats, Labels, Match
 from fisherd.recognition import knn
 from fisherd.recognition.projection import Projection
-from fisherd.settings import ModelOptions
 
 NOBODY_ENROLLED = Match("stranger", None, None, -1.0, 1.0)
 

@@ -5,12 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Floats, Labels
 from fisherd.recognition import knn
 from fisherd.recognition.lda import fisher_axes, scatters
 from fisherd.recognition.pca import Components, principal_components, size_for_share
 from fisherd.recognition.projection import Projection
-from fisherd.settings import ModelOptions
 
 DEFAULT_SHARE = "95%"
 DEFAULT_SHRINKAGE = 1.0

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from fisherd import listening
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
-from fisherd.settings import Settings
+from fisherd.system import ports
 
 if TYPE_CHECKING:
-    from fisherd.service.household import Household
+    from fisherd.household.operations import Household
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def serve(state: Path, household: "Household") -> None:
                 return
             try:
                 people, operation, arguments = _decode(request)
-                ours = household.keeper.settings.people
+                ours = household.reloader.settings.people
                 if people and os.fsdecode(people) != os.path.realpath(ours):
                     raise ConfigError(f"the daemon on this state has its people in {ours}")
                 reply = (0, perform(household, operation, arguments))
@@ -95,5 +95,5 @@ def ask(settings: Settings, operation: str, arguments: list[Any]) -> Any:
 
 def is_served(state: Path) -> bool:
     with suppress(OSError), _address(state) as address:
-        return listening.is_served(address)
+        return ports.is_served(address)
     return False

@@ -9,30 +9,32 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fisherd import names, protocol
+from fisherd import protocol
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.events.recorder import Recorder
 from fisherd.events.sockets import Sockets
-from fisherd.gallery.keeper import Keeper
-from fisherd.gallery.model_file import StoredModel
-from fisherd.service import control, state
-from fisherd.service.filming import Camera
-from fisherd.service.folder_unit import FolderUnit
+from fisherd.household.operations import Household
+from fisherd.models.model_file import StoredModel
+from fisherd.models.reloader import Reloader
+from fisherd.service import control
+from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
 from fisherd.service.helpers import Helpers
-from fisherd.service.household import Household
 from fisherd.service.metrics import Metrics
 from fisherd.service.notify import notify_systemd
-from fisherd.service.recent import Recent
-from fisherd.service.regions import drawn_regions
-from fisherd.service.unit import Shared, Unit
+from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
-from fisherd.settings import Settings
+from fisherd.sources.camera.capture import Camera
+from fisherd.sources.camera.regions import drawn_regions
+from fisherd.system import state
+from fisherd.system.text import for_terminal
+from fisherd.visits.recent import Recent
 
 if TYPE_CHECKING:
     from fisherd.events.mqtt import Mqtt
-    from fisherd.service.camera_unit import CameraUnit
+    from fisherd.service.camera_runner import CameraRunner
 
 log = logging.getLogger(__name__)
 
@@ -51,18 +53,18 @@ class Daemon:
                 "its own `state`."
             )
         self.metrics, self.recent = Metrics(), Recent(settings)
-        self.keeper = Keeper(settings, self, self.stop, self.metrics.stopwatch)
+        self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
         self.publisher = Publisher(self.recorder, Sockets(settings), self._heartbeat)
         self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
         self.household = Household(
-            self.keeper,
+            self.reloader,
             self.recent,
             lambda work: self.publisher.call(partial(work, self.recorder)),
             self._publish,
         )
-        self.units: dict[str, Unit] = {}
-        self.cameras: dict[str, CameraUnit] = {}
+        self.runners: dict[str, Runner] = {}
+        self.cameras: dict[str, CameraRunner] = {}
         workers, failed = min(len(os.sched_getaffinity(0)), MOST_WORKERS), self.metrics.errors.inc
         # Files have workers of their own at lower priority, so cameras always come first.
         self._camera_pool = Pool(workers, 0, STUCK_SECONDS, failed)
@@ -70,29 +72,31 @@ class Daemon:
         self._helpers = Helpers(settings.weights_folders, self.metrics)
         self._add_sources()
         self.mqtt = self._add_mqtt()
-        add_gauges(self.metrics, self.keeper, self.recorder, self.mqtt, lambda: not self.problem())
+        add_gauges(
+            self.metrics, self.reloader, self.recorder, self.mqtt, lambda: not self.problem()
+        )
         self._enrolled: frozenset[str] = frozenset()
         self._ready = threading.Event()
 
     def _add_sources(self) -> None:
         shared = Shared(
-            self.keeper, self.publisher, self.metrics, self.recent, self._helpers, self.stop
+            self.reloader, self.publisher, self.metrics, self.recent, self._helpers, self.stop
         )
         drawn = drawn_regions(self.settings.state)
         for name, source in self.settings.sources.items():
             if source.kind == "folder":
-                self.units[name] = FolderUnit(name, source, shared, self._file_pool)
+                self.runners[name] = FolderRunner(name, source, shared, self._file_pool)
                 continue
-            from fisherd.service.camera_unit import CameraUnit  # FFmpeg is large
+            from fisherd.service.camera_runner import CameraRunner  # FFmpeg is large
 
             try:
-                unit = CameraUnit(name, source, shared, self._camera_pool)
+                runner = CameraRunner(name, source, shared, self._camera_pool)
             except ConfigError as error:
                 raise ConfigError(f"`sources.{name}`: {error}") from None
-            unit.ignore_too(drawn.get(name, ()))
-            self.units[name] = self.cameras[name] = unit
-            for alias in (source.input, unit.reader.address, name):
-                self.household.cameras[alias] = partial(_camera_of, unit)
+            runner.ignore_too(drawn.get(name, ()))
+            self.runners[name] = self.cameras[name] = runner
+            for alias in (source.input, runner.reader.address, name):
+                self.household.cameras[alias] = partial(_camera_of, runner)
 
     def _add_mqtt(self) -> "Mqtt | None":
         if self.settings.mqtt is None:
@@ -125,12 +129,12 @@ class Daemon:
         )
         if self.mqtt:
             self.mqtt.set_people(people)
-        for unit in self.units.values():
-            unit.model_changed()
+        for runner in self.runners.values():
+            runner.model_changed()
         self._ready.set()
 
     def model_refused(self, cause: str) -> None:
-        serving = self.keeper.stored
+        serving = self.reloader.stored
         meanwhile = " The last one goes on serving." if serving else ""
         log.error("No new model: %s.%s", cause.rstrip("."), meanwhile)
         self.metrics.refusals.inc()
@@ -138,17 +142,21 @@ class Daemon:
         self._publish(protocol.Model(state="refused", model=model, people=people, cause=cause))
 
     def _heartbeat(self) -> protocol.Heartbeat:
-        stored = self.keeper.stored if self._ready.is_set() else None
+        stored = self.reloader.stored if self._ready.is_set() else None
         present = {
             name: sorted(
-                {n for p in unit.present if p.match and (n := p.match.name) in self._enrolled and n}
+                {
+                    n
+                    for p in runner.present
+                    if p.match and (n := p.match.name) in self._enrolled and n
+                }
             )
-            for name, unit in self.cameras.items()
+            for name, runner in self.cameras.items()
         }
         return protocol.Heartbeat(
             model=stored.id if stored else None,
             people=len(self._enrolled),
-            sources={name: unit.state for name, unit in self.units.items()},
+            sources={name: runner.state for name, runner in self.runners.items()},
             present=present,
             max_age=self.settings.events.max_age,
         )
@@ -159,28 +167,30 @@ class Daemon:
             return "the publisher is stuck"
         if self._camera_pool.is_stuck() or self._file_pool.is_stuck():
             return "a worker is stuck"
-        watchers = [unit.thread for unit in self.units.values() if isinstance(unit, FolderUnit)]
-        dead = [t.name for t in (self.keeper, *watchers) if t.ident and not t.is_alive()]
+        watchers = [
+            runner.thread for runner in self.runners.values() if isinstance(runner, FolderRunner)
+        ]
+        dead = [t.name for t in (self.reloader, *watchers) if t.ident and not t.is_alive()]
         return f"the {dead[0]} thread has died" if dead else None
 
     def problem(self) -> str | None:
         return self.stuck() if self._ready.is_set() else "there is no model yet"
 
     def faults(self) -> list[str]:
-        keeper, journal = self.keeper, self.recorder.fault
-        found = [keeper.folder_fault, keeper.file_fault, keeper.training_fault]
+        reloader, journal = self.reloader, self.recorder.fault
+        found = [reloader.folder_fault, reloader.file_fault, reloader.training_fault]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
         return list(filter(None, found))
 
     def _status(self) -> str:
-        up = sum(unit.state == "up" for unit in self.units.values())
-        parts = [f"{len(self._enrolled)} people", f"{up} of {len(self.units)} sources up"]
-        return names.for_terminal("; ".join(parts + self.faults()[:1]))
+        up = sum(runner.state == "up" for runner in self.runners.values())
+        parts = [f"{len(self._enrolled)} people", f"{up} of {len(self.runners)} sources up"]
+        return for_terminal("; ".join(parts + self.faults()[:1]))
 
     def run_until_signalled(self) -> None:
         # A handler interrupts this thread, which may hold an event's lock, so it uses another.
         def on_signal(number: int, _frame: object) -> None:
-            action = self.keeper.reload if number == signal.SIGHUP else self.stop.set
+            action = self.reloader.reload if number == signal.SIGHUP else self.stop.set
             threading.Thread(target=action).start()
 
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -188,24 +198,24 @@ class Daemon:
         self.publisher.start()
         self._camera_pool.start()
         self._file_pool.start()
-        self.keeper.start()
+        self.reloader.start()
         if self.mqtt:
             self.mqtt.start()
         control.serve(self.settings.state, self.household)
         # A video file would play to nobody until there is a model.
-        waiting = [u for u in self.units.values() if u.source.kind == "video"]
-        for unit in self.units.values():
-            if unit not in waiting:
-                unit.thread.start()
+        waiting = [u for u in self.runners.values() if u.source.kind == "video"]
+        for runner in self.runners.values():
+            if runner not in waiting:
+                runner.thread.start()
         while not (self._ready.wait(0.2) or self.stop.is_set()):
             training = not (
-                self.keeper.folder_fault or self.keeper.training_fault or self.settings.model
+                self.reloader.folder_fault or self.reloader.training_fault or self.settings.model
             )
             notify_systemd(f"STATUS={self._status()}" + "\nEXTEND_TIMEOUT_USEC=30000000" * training)
         if not self.stop.is_set():
             notify_systemd("READY=1")
-            for unit in waiting:
-                unit.thread.start()
+            for runner in waiting:
+                runner.thread.start()
         while not self.stop.is_set():
             if stuck := self.stuck():
                 log.critical("Not making progress: %s", stuck)
@@ -233,12 +243,12 @@ class Daemon:
         log.info("Stopped.")
 
 
-def _camera_of(unit: "CameraUnit") -> Camera:
-    source = replace(unit.source, ignore=unit.source.ignore + unit.drawn)
-    return Camera(source, lambda: unit.newest.frame if unit.newest else None)
+def _camera_of(runner: "CameraRunner") -> Camera:
+    source = replace(runner.source, ignore=runner.source.ignore + runner.drawn)
+    return Camera(source, lambda: runner.newest.frame if runner.newest else None)
 
 
 def _log_sighting(event: protocol.Event) -> None:
     if isinstance(event, protocol.Identity):
-        who = names.for_terminal(event.name or event.verdict)
+        who = for_terminal(event.name or event.verdict)
         log.info("%s: %s", event.source, who, extra={"always": True})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fisherd.events.recorder import Recorder
-from fisherd.gallery.keeper import Keeper
+from fisherd.models.reloader import Reloader
 from fisherd.service.metrics import Metrics
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def add_gauges(
     metrics: Metrics,
-    keeper: Keeper,
+    reloader: Reloader,
     recorder: Recorder,
     mqtt: "Mqtt | None",
     is_healthy: Callable[[], bool],
@@ -26,24 +26,24 @@ def add_gauges(
     watch(
         "model_people",
         "People in the served model.",
-        lambda: len(keeper.stored.model.names) if keeper.stored else 0,
+        lambda: len(reloader.stored.model.names) if reloader.stored else 0,
     )
     watch(
         "model_photos",
         "Photos in the served model.",
-        lambda: len(keeper.stored.origin.photos) if keeper.stored else 0,
+        lambda: len(reloader.stored.origin.photos) if reloader.stored else 0,
     )
     watch(
         "model_age_seconds",
         "Time since the served model was trained.",
-        lambda: time.time() - keeper.stored.origin.trained_at if keeper.stored else 0,
+        lambda: time.time() - reloader.stored.origin.trained_at if reloader.stored else 0,
     )
     watch(
         "model_ok",
         "0 while the model file is refused or training fails.",
-        lambda: not (keeper.file_fault or keeper.training_fault),
+        lambda: not (reloader.file_fault or reloader.training_fault),
     )
-    watch("people_folder_ok", "0 while it cannot be read.", lambda: not keeper.folder_fault)
+    watch("people_folder_ok", "0 while it cannot be read.", lambda: not reloader.folder_fault)
     watch("journal_up", "Whether events reach the journal.", lambda: not recorder.fault)
     watch("journal_size_bytes", "Space in use in the journal.", lambda: recorder.used_bytes)
     watch("mqtt_enabled", "Whether a broker is configured.", lambda: mqtt is not None)

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from fisherd import pictures
+from fisherd.config.settings import SourceSettings
+from fisherd.media import pictures
 from fisherd.pipeline.chain import Observer, Recogniser
-from fisherd.service.reports import Report, Reporter
-from fisherd.settings import SourceSettings
-from fisherd.sources.ledger import Job
-from fisherd.sources.tree import Tree
+from fisherd.sources.folder.ledger import Job
+from fisherd.sources.folder.tree import Tree
 from fisherd.vision.network import build_id
+from fisherd.visits.reports import Report, Reporter
 
 MOST_PIXELS = 5_000_000  # larger pictures stay in the daemon, which bounds their memory
 

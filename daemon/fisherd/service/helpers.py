@@ -14,11 +14,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fisherd import children
 from fisherd.pipeline.chain import Recogniser
 from fisherd.service import helper
 from fisherd.service.helper import Answers, Errand, Laps
 from fisherd.service.metrics import Metrics
+from fisherd.system import processes
 from fisherd.vision.network import build_id
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ RETRY_SECONDS = 60.0
 class _Helper:
     def __init__(self, build: str) -> None:
         self._build = build
-        self._process = children.start(helper.__name__)
+        self._process = processes.start(helper.__name__)
         assert self._process.stdin
         assert self._process.stdout
         self._errands, self._answers = self._process.stdin, self._process.stdout

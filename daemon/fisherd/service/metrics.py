@@ -8,9 +8,9 @@ import prometheus_client as prometheus
 from prometheus_client import Counter, Gauge, Histogram
 
 from fisherd import __version__
+from fisherd.config.settings import SourceSettings
 from fisherd.domain import Reason
 from fisherd.protocol import Event, File, Identity
-from fisherd.settings import SourceSettings
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 

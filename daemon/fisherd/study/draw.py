@@ -11,11 +11,11 @@ from typing import BinaryIO
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from fisherd import pictures
 from fisherd.domain import Sighting
 from fisherd.errors import UnknownFormatError
-from fisherd.gallery.model_file import StoredModel
-from fisherd.storage import unused_path
+from fisherd.media import pictures
+from fisherd.models.model_file import StoredModel
+from fisherd.system.file_names import unused_path
 
 COLOURS = {"known": "#12803c", "stranger": "#b3261e", "uncertain": "#6b5d00"}
 LEAST_SIDE, TEXT_SIZE, CELL_WIDTH, CELL_HEIGHT = 480, 16, 240, 164

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fisherd.config.settings import Settings
 from fisherd.domain import Floats
 from fisherd.errors import FisherdError
-from fisherd.gallery import people, training
-from fisherd.gallery.examine import Examined, Progress, examine_all, faults_of
-from fisherd.gallery.people import Photo
-from fisherd.names import natural_order
+from fisherd.models import training
+from fisherd.people.examine import Examined, Progress, examine_all, faults_of
+from fisherd.people.folder import Photo, scan_people
 from fisherd.pipeline.chain import Observer, allow_for_view
 from fisherd.recognition.model import Model
-from fisherd.settings import Settings
-from fisherd.storage import printable
 from fisherd.study.folds import FOLDS, near_duplicate_groups, photo_folds
 from fisherd.study.summary import Summary, Trial, summarise
+from fisherd.system.file_names import natural_order, printable
 
 
 class Evaluation(NamedTuple):
@@ -40,7 +39,7 @@ def evaluate(
     folder: Path, strangers: Path | None, settings: Settings, progress: Progress
 ) -> Evaluation:
     options = training.resolved(settings.recognition, settings.weights_folders)
-    observer, photos = Observer(options, settings.weights_folders), people.scan(folder)
+    observer, photos = Observer(options, settings.weights_folders), scan_people(folder)
     examined = examine_all(folder, photos, observer, None, progress)
     names = sorted(
         {p.person for p, e in zip(photos, examined, strict=True) if p.person and len(e.faces)},
@@ -76,7 +75,7 @@ def evaluate(
     }
     if strangers:
         model = model_without(np.zeros(len(photos), bool))
-        others = [photo._replace(person=None) for photo in people.scan(strangers)]
+        others = [photo._replace(person=None) for photo in scan_people(strangers)]
         if not others:
             raise FisherdError(f"{strangers} holds no photos")
         for photo, each in zip(

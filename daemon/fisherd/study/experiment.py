@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from fisherd import pictures
+from fisherd.config.settings import ModelOptions, Settings
 from fisherd.domain import Floats
 from fisherd.errors import FisherdError, MediaError
-from fisherd.gallery import people, training
-from fisherd.gallery.examine import Progress, examine_all
-from fisherd.gallery.people import Photo
-from fisherd.names import natural_order
+from fisherd.media import pictures
+from fisherd.models import training
+from fisherd.people.examine import Progress, examine_all
+from fisherd.people.folder import Photo, scan_people
 from fisherd.pipeline.chain import Observer
-from fisherd.settings import ModelOptions, Settings
 from fisherd.study.split import Sample, Split
+from fisherd.system.file_names import natural_order
 
 TRAINING_PHOTOS = 6
 FOLDS = 6
@@ -142,13 +142,13 @@ def _looks_cropped(folder: Path, photos: list[Photo]) -> bool:
 
 
 def _divide(folder: Path, count: int | None, test: Path | None) -> tuple[list[Photo], list[Photo]]:
-    photos = [photo for photo in people.scan(folder) if photo.person]
+    photos = [photo for photo in scan_people(folder) if photo.person]
     first = _places([photo.person for photo in photos]) < (
         count or (len(photos) if test else TRAINING_PHOTOS)
     )
     train = [photo for photo, wanted in zip(photos, first, strict=True) if wanted]
     rest = (
-        people.scan(test)
+        scan_people(test)
         if test
         else [p for p, wanted in zip(photos, first, strict=True) if not wanted]
     )

@@ -8,8 +8,8 @@ import scipy.sparse.csgraph
 import scipy.stats
 
 from fisherd.domain import CHIP_WIDTH, Floats
-from fisherd.gallery.examine import Examined
-from fisherd.gallery.people import Photo
+from fisherd.people.examine import Examined
+from fisherd.people.folder import Photo
 from fisherd.recognition.projection import unit_rows
 
 FOLDS = 5

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
-from fisherd.storage import printable
+from fisherd.system.file_names import printable
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto;

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Floats, Labels
-from fisherd.gallery.people import Photo
+from fisherd.people.folder import Photo
 from fisherd.recognition import knn, textbook
 from fisherd.recognition.pca import Components
 from fisherd.recognition.projection import Projection
-from fisherd.settings import ModelOptions
 
 
 @dataclass(frozen=True, eq=False)

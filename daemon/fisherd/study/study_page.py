@@ -7,10 +7,10 @@ from typing import get_args
 
 import numpy as np
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Floats
 from fisherd.errors import FisherdError
 from fisherd.recognition import pca, textbook
-from fisherd.settings import ModelOptions
 from fisherd.study import html
 from fisherd.study.experiment import Study
 

@@ -9,10 +9,10 @@ import scipy.ndimage
 import scipy.sparse.csgraph
 import scipy.stats
 
+from fisherd.config.settings import ModelOptions
 from fisherd.domain import Match
-from fisherd.gallery.people import Photo
-from fisherd.settings import ModelOptions
-from fisherd.storage import printable
+from fisherd.people.folder import Photo
+from fisherd.system.file_names import printable
 
 
 @dataclass

@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fisherd.config.settings import FeatureKind
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Chip, Floats
 from fisherd.errors import ModelError
-from fisherd.settings import FeatureKind
 from fisherd.vision.align import TEMPLATE_TO_CHIP
 from fisherd.vision.network import WEIGHTS, Network
 

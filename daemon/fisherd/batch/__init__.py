@@ -1,0 +1,1 @@
+"""Identifying many files without a daemon."""

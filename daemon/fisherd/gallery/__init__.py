@@ -1,1 +1,0 @@
-"""The people folder, training, the model file and reloading."""

@@ -1,0 +1,1 @@
+"""The operations on people, which the commands and the page share."""

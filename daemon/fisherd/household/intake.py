@@ -1,0 +1,89 @@
+"""Collecting enrolment photos from files, clips and cameras, with the user's own rights."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from fisherd.config.settings import Settings, SourceSettings
+from fisherd.errors import ConfigError, MediaError, UnknownFormatError
+from fisherd.media import pictures
+from fisherd.people.folder import expand
+from fisherd.people.picking import pick_views
+from fisherd.sources.camera import capture
+from fisherd.system.file_names import printable
+
+CLIP_FRAMES_A_SECOND = 5
+MOST_BYTES = 500_000_000
+
+Offered = tuple[str, bytes]
+
+
+def _from_file(path: str) -> list[Offered]:
+    with pictures.open_plain_file(path) as file:
+        try:
+            pictures.suffix_of(file)
+        except UnknownFormatError:
+            from fisherd.media import videos
+
+            views = pick_views(videos.read_file(file, CLIP_FRAMES_A_SECOND))
+            return [(f"{printable(path)}, view {n}", view) for n, view in enumerate(views, 1)]
+        file.seek(0)
+        return [(printable(path), file.read())]
+
+
+def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[dict[str, Any]]]:
+    """The photos, and a report line for each file that gave none.
+
+    All are read at once, since under sudo the right to read them goes with the first change.
+    """
+    if missing := [path for path in paths if not os.path.exists(path)]:
+        raise ConfigError(f"{missing[0]} does not exist")
+    photos, lines, size = [], [], 0
+    for path in expand(paths):
+        try:
+            found = _from_file(path)
+        except MediaError as error:
+            lines.append({"photo": printable(path), "skipped": str(error), "stored_as": None})
+            continue
+        if (size := size + sum(len(data) for _, data in found)) > MOST_BYTES:
+            raise ConfigError(
+                f"these photos are over the limit of {MOST_BYTES // 10**6} MB, and none was added. "
+                "Give fewer at a time; a few dozen good ones are plenty."
+            )
+        photos += found
+    return photos, lines
+
+
+def batches(photos: Iterable[Offered], most_bytes: int) -> Iterator[list[Offered]]:
+    batch, size = list[Offered](), 0
+    for photo in photos:
+        if batch and size + len(photo[1]) > most_bytes:
+            yield batch
+            batch, size = [], 0
+        batch.append(photo)
+        size += len(photo[1])
+    if batch:
+        yield batch
+
+
+def camera_named(settings: Settings, name: str) -> SourceSettings:
+    source = settings.sources.get(name) or SourceSettings(name)
+    if source.kind == "folder":
+        cameras = [each for each, other in settings.sources.items() if other.kind != "folder"]
+        choices = ", ".join([*cameras, "a number such as 0, a device or a URL"])
+        what = "a folder" if os.path.isdir(source.input) else "no camera"
+        raise ConfigError(f"--from: {name} is {what}; give {choices}")
+    return source
+
+
+def from_camera(source: SourceSettings, seconds: float) -> list[Offered]:
+    with capture.opened(source) as sink:
+        try:
+            return capture.photos_from(capture.Camera(source, lambda: sink.frame), seconds)
+        except MediaError as error:
+            cause = (
+                f" ({sink.cause}). Check it, or give photos in place of --from."
+                if sink.cause
+                else ""
+            )
+            raise MediaError(f"{error}{cause}") from None

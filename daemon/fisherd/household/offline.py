@@ -1,0 +1,56 @@
+"""The `Household` of a command that holds the lock itself, with no daemon running."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from fisherd.config.settings import MqttSettings, Settings
+from fisherd.errors import ConfigError
+from fisherd.events.recorder import Recorder
+from fisherd.household.operations import Household
+from fisherd.models.model_file import StoredModel
+from fisherd.models.reloader import Reloader
+from fisherd.system.file_names import printable
+from fisherd.visits.recent import Recent
+
+
+class _Quiet:
+    def model_loaded(self, stored: StoredModel) -> None:
+        pass
+
+    def model_refused(self, cause: str) -> None:
+        print(cause, file=sys.stderr)
+
+
+def _withdraw_from_broker(settings: Settings, broker: MqttSettings, names: tuple[str, ...]) -> None:
+    from fisherd.events.mqtt import Mqtt
+
+    with closing(Mqtt(settings, broker)) as mqtt:
+        mqtt.set_people(names)
+        mqtt.start()
+        time.sleep(1.5)  # MQTT has no way to say "those were all the retained messages"
+        if not mqtt.connected:
+            print(
+                "The MQTT broker is away; the daemon will clear it when they meet.", file=sys.stderr
+            )
+
+
+@contextmanager
+def offline_household(settings: Settings) -> Iterator[Household]:
+    reloader = Reloader(settings, _Quiet(), threading.Event())
+    reloader.check_file(hold_back=False)
+    if reloader.stored and not (settings.named_people or settings.model):
+        folder = reloader.stored.origin.folder
+        if folder != printable(str(settings.people.resolve())):
+            raise ConfigError(f"this state's model came from {folder}; give that with --people")
+    with closing(Recorder(settings)) as recorder:
+        recent, before = Recent(settings), reloader.stored.model.names if reloader.stored else ()
+        yield Household(reloader, recent, lambda work: work(recorder), publish=lambda event: None)
+        if (
+            settings.mqtt
+            and reloader.stored
+            and (recorder.forgotten or set(before) - set(reloader.stored.model.names))
+        ):
+            _withdraw_from_broker(settings, settings.mqtt, reloader.stored.model.names)

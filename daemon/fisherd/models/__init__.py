@@ -1,0 +1,1 @@
+"""The model file, and training, reloading and downloading."""

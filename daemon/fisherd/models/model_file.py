@@ -1,0 +1,169 @@
+"""The model file: NumPy arrays and one JSON header in a zip, with no pickle."""
+
+import zipfile
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fisherd.config.settings import ModelOptions
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
+from fisherd.errors import MediaError, ModelError
+from fisherd.media import pictures
+from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
+from fisherd.recognition.model import Model
+from fisherd.recognition.projection import Projection
+from fisherd.system.atomic import replacing
+from fisherd.vision.features import SIZES, weights_id
+
+FORMAT = 1
+MAX_BYTES = 2_000_000_000
+LARGEST_VALUE = 1e12  # so that no score overflows
+_TYPES = {"labels": ("int32", "int64"), "chips": ("uint8",)}
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """What a model was made from."""
+
+    fingerprint: str
+    build: str
+    weights: str
+    folder: str
+    folder_identity: str
+    trained_at: float
+    photos: list[str]  # one for each point
+    skipped: dict[str, str]  # path -> why
+    notes: list[str]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Header(_Version):
+    options: ModelOptions
+    names: tuple[str, ...]
+    cosine: bool
+    band: float
+    lead: float
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    model: Model
+    origin: Origin
+    chips: Floats | None = None  # (points, 56, 46); serving does not need them
+
+    @property
+    def id(self) -> str:
+        return self.origin.fingerprint[:8]
+
+    def recogniser(self, weights: Sequence[Path], stopwatch: Stopwatch = nullcontext) -> Recogniser:
+        return Recogniser(Observer(self.model.options, weights, stopwatch), self.model, self.id)
+
+
+def save(stored: StoredModel, path: Path) -> None:
+    model, projection = stored.model, stored.model.projection
+    header = _Header(
+        FORMAT, model.options, model.names, projection.cosine, model.band, model.lead, stored.origin
+    )
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(msgspec.json.encode(header), np.uint8),
+        "mean": projection.mean,
+        "axes": projection.axes,
+        "points": model.points,
+        "labels": model.labels,
+        "thresholds": model.thresholds,
+        "chips": stored.chips,
+    }
+    if model.face_space:
+        arrays |= {"face_mean": model.face_space.mean, "face_axes": model.face_space.axes}
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def _check(header: _Header, arrays: dict[str, Floats]) -> None:
+    size, (count, width) = SIZES[header.options.features], arrays["points"].shape
+    shapes = {
+        "mean": (size,),
+        "axes": (size, width),
+        "labels": (len(header.origin.photos),),
+        "thresholds": (len(header.names),),
+        "chips": (count, CHIP_HEIGHT, CHIP_WIDTH),
+        "face_mean": (size,),
+    }
+    for name, array in arrays.items():
+        if array.shape != shapes.get(name, array.shape):
+            raise ValueError(f"`{name}` has the shape {array.shape}")
+        if array.dtype.name not in _TYPES.get(name, ("float32", "float64")):
+            raise ValueError(f"`{name}` holds {array.dtype.name}")
+        if array.size and not -LARGEST_VALUE < array.min() <= array.max() < LARGEST_VALUE:
+            raise ValueError(f"`{name}` has values that are out of range, or no numbers")
+    if count and not width:
+        raise ValueError("its projection has no axes")
+    if any(not name or "/" in name for name in header.names):
+        raise ValueError("a name is empty, or holds a slash")
+    labels = arrays["labels"]
+    steps = np.diff(labels, prepend=-1)
+    in_order = np.isin(steps, (0, 1)).all() and steps[:1].all()
+    named_fit = bool(count) <= len(header.names) <= steps.sum()
+    if len(labels) != count or not in_order or not named_fit:
+        raise ValueError("its labels do not fit its names")
+    if "face_axes" in arrays and arrays["face_axes"].shape[:-1] != (size,):
+        raise ValueError("its face space does not fit its features")
+
+
+def _read(path: Path, *, with_chips: bool) -> tuple[_Header, dict[str, Floats]]:
+    with pictures.open_plain_file(path) as file, np.lib.npyio.NpzFile(file) as archive:
+        members = archive.zip.infolist() if archive.zip else []
+        packed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
+        limit = MAX_BYTES // 10 if packed else MAX_BYTES
+        if sum(member.file_size for member in members) > limit:
+            raise ModelError(f"{path} is too large: the limit is {limit // 10**6} MB unpacked")
+        text = archive["header"].tobytes()
+        if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+            raise ModelError(
+                f"{path} has format {version}, and this fisherd reads up to {FORMAT}. "
+                "Upgrade fisherd, or run `fisherd train` on this machine."
+            )
+        wanted = ["mean", "axes", "points", "labels", "thresholds", *["chips"] * with_chips]
+        wanted += ["face_mean", "face_axes"] * ("face_axes" in archive)
+        header, arrays = msgspec.json.decode(text, type=_Header), {n: archive[n] for n in wanted}
+    _check(header, arrays)
+    return header, arrays
+
+
+def load(path: Path, *, with_chips: bool = False) -> StoredModel:
+    try:
+        header, arrays = _read(path, with_chips=with_chips)
+    except MediaError as error:
+        raise ModelError(f"the model {path}: {error}") from None
+    except ModelError:
+        raise
+    except Exception as error:  # zipfile and NumPy raise many kinds
+        raise ModelError(
+            f"{path} is damaged, half-written or not a model ({str(error)[:120]}). "
+            "Copy it again, or run `fisherd train`."
+        ) from None
+    if header.origin.weights != weights_id(header.options.features):
+        raise ModelError(f"{path} was trained with other weights. Run `fisherd train` again.")
+    face_space = None
+    if "face_axes" in arrays:
+        face_space = Projection(arrays["face_mean"], arrays["face_axes"], cosine=False)
+    model = Model(
+        header.options,
+        header.names,
+        Projection(arrays["mean"], arrays["axes"], header.cosine),
+        arrays["points"],
+        arrays["labels"],
+        arrays["thresholds"],
+        header.band,
+        header.lead,
+        face_space,
+    )
+    return StoredModel(model, header.origin, arrays.get("chips"))

@@ -1,0 +1,100 @@
+"""From a people folder to a model."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from fisherd.config.settings import ModelOptions
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
+from fisherd.models.model_file import Origin, StoredModel
+from fisherd.people.examine import Examined, Progress, examine_all
+from fisherd.people.folder import Photo, identity_of, scan_people
+from fisherd.people.screening import screen
+from fisherd.pipeline.chain import Observer
+from fisherd.recognition.adapted import Generic
+from fisherd.recognition.calibration import likeness_of
+from fisherd.recognition.fit import fit_model
+from fisherd.system.file_names import natural_order, printable
+from fisherd.vision import features
+from fisherd.vision.network import WEIGHTS, build_id
+
+
+@cache
+def generic_statistics(kind: str = "builtin") -> Generic:
+    if kind == "sface":
+        return Generic.plain(features.SIZES[kind])
+    with np.load(WEIGHTS / "generic.npz") as arrays:
+        return Generic(**{name: array.astype(float) for name, array in arrays.items()})
+
+
+def resolved(options: ModelOptions, weights: Sequence[Path]) -> ModelOptions:
+    return replace(options, features=features.resolve(options.features, weights))
+
+
+def fingerprint(photos: Sequence[Photo], options: ModelOptions) -> str:
+    return hashlib.sha256(
+        ascii((build_id(), options, [p[1:] for p in photos])).encode()
+    ).hexdigest()
+
+
+def likeness_of_people(
+    persons: Sequence[str | None], chips: Floats, described: Floats, kind: str
+) -> Floats:
+    """Always by the `builtin` features, since only they come with kinds of face."""
+    rows = list({person: row for row, person in enumerate(persons) if person}.values())
+    if kind != "builtin":
+        describe = features.describer("builtin", ())
+        return likeness_of(np.array([describe(chips[row]) for row in rows]), generic_statistics())
+    return likeness_of(described[rows], generic_statistics())
+
+
+def model_from(
+    photos: Sequence[Photo],
+    examined: Sequence[Examined],
+    options: ModelOptions,
+    folder: Path | None = None,
+) -> StoredModel:
+    kind = options.features
+    outcomes = screen([photo.person for photo in photos], examined, comparable=kind != "pixels")
+    pairs = list(zip(photos, outcomes, strict=True))
+    order = {name: natural_order(name) for name in {photo.person for photo in photos} if name}
+    used = [pair for pair in pairs if not pair[1].skipped and pair[0].person]
+    used.sort(key=lambda pair: (order[str(pair[0].person)], pair[0].person))
+    used += [pair for pair in pairs if used and not pair[1].skipped and not pair[0].person]
+    records = [outcome.record for _, outcome in used]
+    described = np.array([r["features"] for r in records], "f4").reshape(-1, features.SIZES[kind])
+    chips = np.array([r["chip"] for r in records], "u1").reshape(-1, CHIP_HEIGHT, CHIP_WIDTH)
+    generic = None if options.textbook else generic_statistics(kind)
+    persons = [photo.person for photo, _ in used]
+    calibrates = generic and used and options.threshold is None
+    likeness = likeness_of_people(persons, chips, described, kind) if calibrates else 0.0
+    model, notes = fit_model(described, persons, options, generic, likeness)
+    origin = Origin(
+        fingerprint(photos, options),
+        build_id(),
+        features.weights_id(kind),
+        printable(str(folder.resolve())) if folder else "",
+        identity_of(folder) if folder else "",
+        time.time(),
+        [printable(photo.path) for photo, _ in used],
+        {printable(photo.path): outcome.skipped for photo, outcome in pairs if outcome.skipped},
+        notes,
+    )
+    return StoredModel(model, origin, chips)
+
+
+def train(
+    folder: Path,
+    options: ModelOptions,
+    weights: Sequence[Path],
+    cache_path: Path | None = None,
+    progress: Progress = lambda done, total: None,
+) -> StoredModel:
+    options, photos = resolved(options, weights), scan_people(folder)
+    examined = examine_all(folder, photos, Observer(options, weights), cache_path, progress)
+    return model_from(photos, examined, options, folder)

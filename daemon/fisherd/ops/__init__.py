@@ -1,0 +1,1 @@
+"""Setting up and checking an installation: systemd, the doctor and the demo."""

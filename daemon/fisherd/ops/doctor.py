@@ -1,0 +1,188 @@
+"""The checks of `fisherd doctor`. Each yields findings, and a failure comes with its fix."""
+
+import os
+import pwd
+import shlex
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from fisherd.config.secrets import password_of
+from fisherd.config.settings import Settings, SourceSettings, data_home
+from fisherd.domain import Box, Face, Frame
+from fisherd.errors import FisherdError, MediaError, UnknownFormatError
+from fisherd.media import pictures, videos
+from fisherd.models import model_file
+from fisherd.people.folder import files_under
+from fisherd.pipeline.chain import Observer, full_range
+from fisherd.service import control
+from fisherd.sources.camera import capture
+from fisherd.system import state
+from fisherd.system.ports import listen_on
+from fisherd.system.text import plural
+from fisherd.vision.align import CHIP_LANDMARKS
+
+SLOWEST_MS = 100
+
+
+class Finding(NamedTuple):
+    subject: str
+    text: str
+    fix: str | None = None
+
+
+def _user() -> str:
+    return next((u.pw_name for u in pwd.getpwall() if u.pw_uid == os.geteuid()), str(os.geteuid()))
+
+
+def _access(subject: str, folder: Path, *, write: bool) -> Iterator[Finding]:
+    if not os.path.isdir(folder) and folder.is_relative_to(data_home()):
+        yield Finding(subject, f"{folder} will be made at the first start")
+    elif not os.path.isdir(folder):
+        fix = "Create or mount it, or correct the path."
+        yield Finding(subject, f"{folder} is missing or out of reach", fix)
+    elif not os.access(folder, os.R_OK | os.X_OK | os.W_OK * write):
+        rights = f"u:{_user()}:r{'w' * write}X"
+        fix = f"Run: sudo setfacl -R -m {rights},d:{rights} {shlex.quote(str(folder))}"
+        yield Finding(subject, f"{_user()} may not {'write to' if write else 'read'} {folder}", fix)
+
+
+def _picture(subject: str, what: str, frame: Frame) -> Finding:
+    image = full_range(frame).image
+    height, width = (side * frame.shrunk for side in image.shape)
+    text = f"{what} is {width}x{height}, brightness {image.mean():.0f} of 255"
+    if np.percentile(image, 98) < 40:
+        return Finding(subject, f"{text}: too dark", "Uncover the lens, or add light.")
+    if image.mean() > 235:
+        return Finding(subject, f"{text}: overexposed", "Point it away from the light.")
+    return Finding(subject, text)
+
+
+def _folder(name: str, source: SourceSettings) -> Iterator[Finding]:
+    folder = Path(source.input)
+    if findings := list(_access(name, folder, write=source.finished != "keep")):
+        yield from findings
+    elif newest := max(files_under(folder), key=lambda f: f[1].st_mtime, default=None):
+        try:
+            with pictures.open_plain_file(folder / newest[0]) as file:
+                yield _picture(name, "the newest file", _first_frame(file))
+        except MediaError as error:
+            fix = f"Check what the camera uploads, and that {_user()} may read it."
+            yield Finding(name, f"the newest file, {newest[0]}: {error}", fix)
+    else:
+        yield Finding(name, f"{folder} is readable, and empty")
+
+
+def _first_frame(file: BinaryIO) -> Frame:
+    try:
+        return pictures.decode(file)
+    except UnknownFormatError:
+        return next(videos.read_file(file, 1))
+
+
+def _camera(name: str, source: SourceSettings, *, daemon_runs: bool) -> Iterator[Finding]:
+    with capture.opened(source) as sink:
+        deadline = time.monotonic() + 12
+        while not (sink.frame or sink.cause) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        time.sleep(1 if sink.frame and source.kind == "camera" else 0)  # for its exposure to settle
+    if sink.frame:
+        yield _picture(name, "a frame", sink.frame)
+    elif daemon_runs and "busy" in (sink.cause or ""):
+        yield Finding(name, "in use, most likely by the running daemon")
+    else:
+        fix = {
+            "camera": f"Plug it in, see /dev/v4l/by-id, and put {_user()} in the `video` group.",
+            "stream": "Check the URL, the password and that the camera is on.",
+        }.get(source.kind, "Check the path and the file.")
+        yield Finding(name, f"no frame: {sink.cause or 'timed out'}", fix)
+
+
+def _ports(settings: Settings, *, daemon_runs: bool) -> Iterator[Finding]:
+    if daemon_runs:
+        yield Finding("ports", "a daemon is running on this state, so they were not tried")
+        return
+    for key, address in (("http", settings.http), ("publish", settings.publish)):
+        if address.startswith("ipc://"):
+            continue
+        try:
+            listen_on(address, key).close()
+            yield Finding(key, f"{address} is free")
+        except FisherdError as error:
+            problem, _, fix = str(error).partition(". ")
+            yield Finding(key, problem, fix)
+
+
+def _model(settings: Settings) -> Iterator[Finding]:
+    if not settings.model:
+        yield from _access("people", settings.people, write=False)
+        if not settings.model_path.exists():
+            yield Finding("model", "none yet; the daemon trains one as it starts")
+            return
+    stored = model_file.load(settings.model_path)
+    stored.recogniser(settings.weights_folders)
+    count, skipped = plural(len(stored.model.names), "person", "people"), len(stored.origin.skipped)
+    text = (
+        f"{stored.id}: {count}, {stored.model.options.features} features, {skipped} photos skipped"
+    )
+    yield Finding(
+        "model", text, None if stored.model.names else "Run: fisherd enroll NAME PHOTO..."
+    )
+
+
+def _state(settings: Settings) -> Iterator[Finding]:
+    if not settings.state.exists():
+        yield Finding("state", f"{settings.state} will be made at the first start")
+    elif findings := list(_access("state", settings.state, write=True)):
+        yield from findings
+    else:
+        free = shutil.disk_usage(settings.state).free // 10**6
+        yield Finding("state", f"{free} MB free", "Free some space." if free < 100 else None)
+
+
+def _broker(settings: Settings) -> Iterator[Finding]:
+    if mqtt := settings.mqtt:
+        password_of(mqtt)
+        socket.create_connection((mqtt.host, mqtt.port), timeout=5).close()
+        yield Finding("mqtt", f"{mqtt.host}:{mqtt.port} accepts connections")
+
+
+def _speed(settings: Settings) -> Iterator[Finding]:
+    observer, times = Observer(settings.recognition, settings.weights_folders), []
+    frame = Frame(np.tile(np.linspace(60, 200, 640).astype(np.uint8), (480, 1)))
+    face = Face(Box(200, 100, 92, 112), 2 * CHIP_LANDMARKS + (200 + 100j), 1)
+    for _ in range(10):
+        began = time.perf_counter()
+        observer.faces(frame, [face])
+        observer.describe(observer.view(frame, face))
+        times.append((time.perf_counter() - began) * 1000)
+    text = f"{np.median(times):.1f} ms for a 640x480 frame with one face, with {observer.kind}"
+    fix = 'Set features = "builtin", and lower `max_fps`.'
+    yield Finding("speed", text, fix if np.median(times) > SLOWEST_MS else None)
+
+
+def run_checks(settings: Settings) -> Iterator[Finding]:
+    state.act_as_owner(settings.state)
+    daemon_runs = control.is_served(settings.state)
+    yield Finding("configuration", f"valid; checking as the user {_user()}")
+    checks = {"state": _state(settings), "model": _model(settings), "mqtt": _broker(settings)}
+    checks["ports"] = _ports(settings, daemon_runs=daemon_runs)
+    for name, source in settings.sources.items():
+        subject = f"source {name}"
+        is_folder = source.kind == "folder"
+        checks[subject] = (
+            _folder(subject, source)
+            if is_folder
+            else _camera(subject, source, daemon_runs=daemon_runs)
+        )
+    checks["speed"] = _speed(settings)
+    for subject, check in checks.items():
+        try:
+            yield from check
+        except (FisherdError, OSError) as error:
+            yield Finding(subject, str(error), "Put that right, then run the doctor again.")

@@ -1,0 +1,51 @@
+"""Choosing a few sharp, varied views of one person from a video."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from PIL import Image
+
+from fisherd.config.settings import ModelOptions, SourceSettings
+from fisherd.domain import Frame
+from fisherd.errors import MediaError
+from fisherd.media import pictures
+from fisherd.people.examine import subjects
+from fisherd.people.screening import AGREES
+from fisherd.pipeline.chain import ANY_SOURCE, Observer, full_range, rotated
+
+MOST_VIEWS = 8
+MOST_CANDIDATES = 400
+TOO_ALIKE = 0.95
+
+
+def pick_views(frames: Iterable[Frame], source: SourceSettings = ANY_SOURCE) -> list[bytes]:
+    """JPEG crops of whoever is most often alone in view."""
+    observer, found, why = Observer(ModelOptions("builtin"), ()), [], "no face came into view"
+    for raw in frames:
+        frame = full_range(rotated(raw, source.rotate))
+        views = subjects(observer.views(frame, source))
+        if len(views) > 1:
+            why = "several people were in view; film one at a time"
+        elif views and views[0].unfit:
+            why = f"no view was good enough ({views[0].unfit})"
+        elif views:
+            picture, face = Image.fromarray(frame.image), views[0].face
+            crop = pictures.to_jpeg(picture.crop(pictures.around(face.box, *picture.size)), 400, 95)
+            found.append((face.blur, observer.describe(views[0]), crop))
+            if len(found) >= MOST_CANDIDATES:
+                break
+    if not found:
+        raise MediaError(why)
+    found.sort(key=lambda candidate: candidate[0])
+    features = np.stack([described for _, described, _ in found])
+    cosines = features @ features.T
+    typical = int(cosines.sum(axis=1).argmax())
+    same_person = np.flatnonzero(cosines[typical] > AGREES + 0.1)
+    sharp = same_person[: max(MOST_VIEWS, len(same_person) * 2 // 3)]
+    chosen = [typical]
+    while len(chosen) < MOST_VIEWS:
+        nearest = cosines[sharp][:, chosen].max(axis=1)
+        if nearest.min() > TOO_ALIKE:
+            break
+        chosen.append(int(sharp[nearest.argmin()]))
+    return [found[i][2] for i in chosen]

@@ -1,0 +1,195 @@
+"""A watched folder inside the daemon: each file's events and its done mark commit together."""
+
+import logging
+import os
+import shutil
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from fisherd import protocol
+from fisherd.config.settings import SourceSettings
+from fisherd.domain import Sighting
+from fisherd.errors import MediaError, TooLargeError
+from fisherd.events.publisher import Batch
+from fisherd.pipeline.burst import vote_on_burst
+from fisherd.pipeline.chain import Recogniser
+from fisherd.pipeline.file import happenings_in
+from fisherd.pipeline.video import Happening
+from fisherd.service.helper import Answers, Errand
+from fisherd.service.runner import Runner, Shared
+from fisherd.service.workers import Pool
+from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
+from fisherd.sources.folder.tree import Tree
+from fisherd.sources.folder.watcher import FolderWatcher
+from fisherd.system.file_names import printable, unused_path
+from fisherd.visits.reports import Report
+
+log = logging.getLogger(__name__)
+
+LONGEST_CLIP_SECONDS = 120
+# A backlog goes by the handful, which saves commits. A new file waits for one handful at most.
+HANDFUL_SECONDS, LARGEST_HANDFUL = 0.04, 32
+QUICK_HANDFUL = 4  # slower files spend their time in the libraries, where threads do as well
+BACKLOG_FOR_HELPERS = 500  # enough to repay their start
+
+
+@dataclass
+class Result:
+    job: Job
+    happenings: list[Happening] = field(default_factory=list)
+    reports: list[Report] | None = None  # in place of the happenings, from a helper
+    error: str | None = None
+
+    @property
+    def mark(self) -> str:
+        return self.job.signature.mark(failed=bool(self.error))
+
+
+class FolderRunner(Runner):
+    def __init__(self, name: str, source: SourceSettings, shared: Shared, pool: Pool) -> None:
+        super().__init__(name, source, shared, pool)
+        settings = shared.reloader.settings
+        # Marks follow the folder, not the source's name, which may change.
+        self._key = key_of(os.path.abspath(source.input)).hex()
+        self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
+        own = [settings.state, settings.people, *filter(None, [source.move_to])]
+        self._tree = Tree(source.input, skip=own)
+        self.thread = self._watcher = FolderWatcher(
+            self._tree, self.ledger, self, shared.stop, disposes=source.finished != "keep"
+        )
+        self._handful = 1
+        shared.metrics.backlog.labels(name).set_function(lambda: len(self.ledger))
+        self._early: dict[int, Batch] = {}
+        self._turn, self._turn_lock = 0, threading.Lock()
+
+    def work_is_ready(self) -> None:
+        self.pool.schedule(self._work)
+
+    model_changed = work_is_ready
+
+    def marks_changed(self, marks: dict[bytes, str | None]) -> None:
+        self.shared.publisher.submit(Batch([], {(self._key, k): mark for k, mark in marks.items()}))
+
+    def _work(self) -> None:
+        recogniser = self.shared.reloader.recogniser
+        if recogniser is None or self.shared.stop.is_set():
+            return
+        with self._watcher.lock:
+            jobs = self.ledger.take(time.monotonic(), self._handful)
+        if not jobs:
+            return
+        self.work_is_ready()
+        turn, batch = jobs[0].turn, Batch([])
+        try:
+            results = self._read_all(jobs, recogniser)
+            if self.source.burst:
+                self._vote(results, recogniser)
+            batch = self._batch(results)
+        finally:
+            self._submit(batch, turn)
+
+    def _read_all(self, jobs: list[Job], recogniser: Recogniser) -> list[Result]:
+        began, answers = time.monotonic(), self._ask_for_help(jobs, recogniser)
+        results = [
+            self._read(job, recogniser) if reports is None else Result(job, reports=reports)
+            for job, reports in zip(jobs, answers, strict=True)
+        ]
+        in_the_time = int(HANDFUL_SECONDS * len(jobs) / (time.monotonic() - began))
+        self._handful = max(1, min(in_the_time, 2 * self._handful, LARGEST_HANDFUL))
+        return [result for result in results if not self._put_back(result)]
+
+    def _ask_for_help(self, jobs: list[Job], recogniser: Recogniser) -> Answers:
+        if self.source.burst or len(jobs) < QUICK_HANDFUL or self.pool.size < 2:
+            return [None] * len(jobs)
+        errand = Errand(self._tree, self.source, self.reporter, jobs)
+        is_large = len(self.ledger) >= BACKLOG_FOR_HELPERS
+        return self.shared.helpers.run(errand, recogniser, may_start=is_large)
+
+    def _read(self, job: Job, recogniser: Recogniser) -> Result:
+        try:
+            with self._tree.open(job.path) as file:
+                found = happenings_in(
+                    file, recogniser, self.source, self.track_numbers, LONGEST_CLIP_SECONDS
+                )
+                return Result(job, list(found))
+        except MediaError as error:
+            job.last_try |= isinstance(error, TooLargeError)
+            return Result(job, error=str(error))
+        except Exception as error:  # one file must not stop the rest, nor come back for ever
+            log.exception("Source %s failed on a file", self.name)
+            self.shared.metrics.errors.inc()
+            job.last_try = True
+            return Result(job, error=f"internal error: {type(error).__name__}")
+
+    def _put_back(self, result: Result) -> bool:
+        """True if the file changed while it was read, or may yet be completed."""
+        job = result.job
+        signature = self._tree.signature_of(job.path)
+        changed = signature is None or signature[:2] != job.signature[:2]
+        if not changed and (job.last_try or not result.error):
+            return False
+        with self._watcher.lock:
+            if changed:
+                self.ledger.release(job, None)
+            else:
+                self.ledger.retry(job)
+        self._watcher.look_at(job.path, SETTLE_SECONDS)
+        return True
+
+    def _vote(self, results: list[Result], recogniser: Recogniser) -> None:
+        stills = [
+            [h for h in r.happenings if isinstance(h, Sighting) and not h.track] for r in results
+        ]
+        voted = vote_on_burst(stills, recogniser, self.track_numbers)
+        for result, before, after in zip(results, stills, voted, strict=True):
+            if before:
+                result.happenings = [*after]
+
+    def _batch(self, results: list[Result]) -> Batch:
+        events: list[protocol.Event] = []
+        for result in results:
+            reports = result.reports or self.reporter.of_file(result.job, result.happenings)
+            faces = sum(isinstance(report.event, protocol.Identity) for report in reports)
+            path = printable(result.job.path)
+            events += self.events_of(reports)
+            events += [protocol.File(source=self.name, file=path, faces=faces, error=result.error)]
+            result.happenings, result.reports = [], None  # pictures are large, and a batch may wait
+            if result.error:
+                log.warning("Source %s could not read a file: %s", self.name, result.error)
+        marks = {(self._key, key_of(result.job.path)): result.mark for result in results}
+        return Batch(events, marks, partial(self._committed, results))
+
+    def _submit(self, batch: Batch, turn: int | None) -> None:
+        if turn is None:
+            self.shared.publisher.submit(batch)
+            return
+        with self._turn_lock:
+            self._early[turn] = batch
+            while self._turn in self._early:
+                self.shared.publisher.submit(self._early.pop(self._turn))
+                self._turn += 1
+
+    def _committed(self, results: list[Result]) -> None:
+        self.read_at = time.monotonic()
+        for result in results:
+            self.frames.inc()
+            if not (result.job.stale or result.error):
+                self.latency.observe(self.read_at - result.job.arrived)
+            self._watcher.finished(result.job, result.mark)
+
+    def dispose_of(self, path: str) -> None:
+        """Move or delete a finished file. One that could not be read is never passed here."""
+        file = Path(self._tree.root, path)
+        try:
+            if self.source.move_to:
+                target = unused_path(self.source.move_to / path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
+            else:
+                file.unlink()
+        except OSError as error:
+            log.error("Source %s could not clear a finished file: %s", self.name, error.strerror)
+            self.shared.metrics.file_errors.labels(self.name).inc()

@@ -1,0 +1,85 @@
+"""What a camera and a watched folder have in common inside the daemon."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+from fisherd import protocol
+from fisherd.config.settings import SourceSettings
+from fisherd.events.publisher import Batch, Publisher
+from fisherd.models.reloader import Reloader
+from fisherd.protocol import Event
+from fisherd.service.helpers import Helpers
+from fisherd.service.metrics import Metrics
+from fisherd.service.workers import Pool
+from fisherd.visits.recent import Recent
+from fisherd.visits.reports import Report, Reporter
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shared:
+    reloader: Reloader
+    publisher: Publisher
+    metrics: Metrics
+    recent: Recent
+    helpers: Helpers
+    stop: threading.Event
+
+
+class Runner:
+    thread: threading.Thread
+
+    def __init__(self, name: str, source: SourceSettings, shared: Shared, pool: Pool) -> None:
+        self.name, self.source, self.shared, self.pool = name, source, shared, pool
+        self.state: Literal["up", "down"] = "down"
+        self.cause: str | None = "starting"
+        self._changing = threading.Lock()
+        self.track_numbers = count(1)
+        self.reporter = Reporter(name, shared.reloader.settings.events.snapshot_hours > 0)
+        self.read_at = time.monotonic()
+        metrics = shared.metrics
+        metrics.add_source(name, source)
+        metrics.up.labels(name).set_function(lambda: self.state == "up")
+        metrics.age.labels(name).set_function(lambda: time.monotonic() - self.read_at)
+        self.frames, self.latency = metrics.frames.labels(name), metrics.latency.labels(name)
+
+    def model_changed(self) -> None:
+        raise NotImplementedError
+
+    def went_up(self) -> None:
+        with self._changing:
+            if self.state != "up":
+                log.info("Source %s is up.", self.name)
+                self._change("up", None)
+
+    def went_down(self, cause: str) -> None:
+        with self._changing:
+            if not self.shared.stop.is_set() and (self.state == "up" or self.cause == "starting"):
+                log.warning("Source %s is down: %s", self.name, cause)
+                self._change("down", cause)
+            self.cause = cause
+
+    def _change(self, state: Literal["up", "down"], cause: str | None) -> None:
+        self.state, self.cause = state, cause
+        self.announce(protocol.Source(source=self.name, state=state, cause=cause))
+
+    def announce(self, event: protocol.Source) -> None:
+        self.shared.publisher.submit(Batch([event]))
+
+    def _nearest_photo(self, report: Report) -> str | None:
+        stored, photo = self.shared.reloader.stored, report.match.photo
+        if stored and photo is not None and stored.id == getattr(report.event, "model", None):
+            return stored.origin.photos[photo]
+        return None
+
+    def events_of(self, reports: list[Report]) -> list[Event]:
+        """Their faces are remembered on the way."""
+        forgotten = self.shared.publisher.recorder.forgotten
+        for report in (each for each in reports if each.match.closest not in forgotten):
+            self.shared.recent.add(report, self._nearest_photo(report))
+        return [report.event for report in reports]

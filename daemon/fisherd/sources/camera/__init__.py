@@ -1,0 +1,1 @@
+"""Cameras, streams, and video files that play like one."""

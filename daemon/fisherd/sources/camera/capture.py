@@ -1,0 +1,71 @@
+"""Taking frames from a camera for a little while, as enrolling and the doctor do."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from PIL.Image import Image
+
+from fisherd.config.settings import SourceSettings
+from fisherd.domain import Frame
+from fisherd.errors import MediaError
+from fisherd.people.picking import pick_views
+
+PATIENCE_SECONDS = 10
+
+
+class Camera(NamedTuple):
+    source: SourceSettings
+    newest: Callable[[], Frame | None]
+
+
+class NewestFrame:
+    """A camera's sink that only keeps the last frame, and the last fault."""
+
+    frame: Frame | None = None
+    cause: str | None = None
+
+    def went_up(self) -> None:
+        self.cause = None
+
+    def went_down(self, cause: str) -> None:
+        self.cause = cause
+
+    def frame_read(self, *, dropped: bool) -> None:
+        pass
+
+    def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None:
+        self.frame = frame
+
+
+@contextmanager
+def opened(source: SourceSettings) -> Iterator[NewestFrame]:
+    """For a camera that no daemon holds."""
+    from fisherd.sources.camera.reader import CameraReader  # FFmpeg is large
+
+    sink, stop = NewestFrame(), threading.Event()
+    reader = CameraReader(source, sink, stop)
+    reader.start()
+    try:
+        yield sink
+    finally:
+        stop.set()
+        reader.join(1)
+
+
+def _frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:
+    last, patience, end = camera.newest(), time.monotonic() + PATIENCE_SECONDS, None
+    while time.monotonic() < (end or patience):
+        if (frame := camera.newest()) is not last and frame:
+            last, end = frame, end or time.monotonic() + seconds
+            yield frame
+        time.sleep(0.1)
+    if end is None:
+        raise MediaError("the camera sends no frames")
+
+
+def photos_from(camera: Camera, seconds: float) -> list[tuple[str, bytes]]:
+    views = pick_views(_frames_of(camera, seconds), camera.source)
+    return [(f"camera view {number}", view) for number, view in enumerate(views, 1)]

@@ -1,0 +1,180 @@
+"""Watching a folder. Notifications are only hints, so it is also scanned."""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from typing import Protocol
+
+from watchdog import events as fs
+
+from fisherd.sources.folder.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, key_of
+from fisherd.sources.folder.tree import Tree
+from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
+
+log = logging.getLogger(__name__)
+
+FORGET_MISSING_SECONDS = 86400.0
+
+
+class FolderSink(Protocol):
+    def went_up(self) -> None: ...
+    def went_down(self, cause: str) -> None: ...
+    def work_is_ready(self) -> None: ...
+    def marks_changed(self, marks: dict[bytes, str | None]) -> None: ...
+    def dispose_of(self, path: str) -> None: ...
+
+
+class FolderWatcher(threading.Thread):
+    """Keeps a `Ledger` true to the folder. Hold `lock` to use the ledger."""
+
+    def __init__(
+        self, tree: Tree, ledger: Ledger, sink: FolderSink, stop: threading.Event, *, disposes: bool
+    ) -> None:
+        super().__init__(name="folder", daemon=True)
+        self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
+        self._wake = threading.Event()
+        self._sink, self._stopping = sink, stop
+        self._disposes = disposes
+        self._to_dispose: deque[str] = deque()
+        self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
+        self._identity: tuple[int, int] | None = None
+        self._missing_since: dict[bytes, float] = {}
+        self._scanned_at: float | None = None
+
+    def look_at(self, path: str, wait: float, *, hurry: bool = False) -> None:
+        signature = self.tree.signature_of(path)
+        with self.lock:
+            now = time.monotonic()
+            if signature is None:
+                self.ledger.drop(path)
+                return
+            job = Job(path, signature, now, time.time(), stale=False)
+            self.ledger.notice(job, wait, hurry=hurry)
+        self._wake.set()
+
+    def finished(self, job: Job, mark: str) -> None:
+        with self.lock:
+            changed_meanwhile = self.ledger.release(job, mark)
+        if self._disposes:
+            self._to_dispose.append(job.path)
+        if self._disposes or changed_meanwhile:
+            self._wake.set()
+
+    def _dispose(self) -> None:
+        for _ in range(min(len(self._to_dispose), 200)):
+            path = self._to_dispose.popleft()
+            signature = self.tree.signature_of(path)
+            if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
+                self._sink.dispose_of(path)
+                self._carry_mark(path, None)
+            self._wake.set()
+
+    def _on_hint(self, event: fs.FileSystemEvent) -> None:
+        path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
+        if event.is_directory:  # watchdog reports the files inside it one by one
+            return
+        if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
+            if path:
+                self._carry_mark(path, target)
+            if target:
+                self.look_at(target, 0, hurry=True)
+        elif path and isinstance(event, fs.FileClosedEvent):
+            self.look_at(path, 0, hurry=True)
+        elif path:
+            self._changed(path, created=isinstance(event, fs.FileCreatedEvent))
+
+    def _changed(self, path: str, *, created: bool) -> None:
+        signature = self.tree.signature_of(path)
+        # A write moves both times together; a move, chmod or touch of an old file does not.
+        written = signature and signature.modified_ns == signature.changed_ns
+        self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
+
+    def _carry_mark(self, path: str, target: str | None) -> None:
+        """A renamed file is still done. A deleted one's mark goes with it."""
+        if os.path.lexists(f"{self.tree.root}/{path}") and target is None:
+            return
+        with self.lock:
+            self.ledger.drop(path)
+            mark = self.ledger.marks.pop(key_of(path), None)
+            changes: dict[bytes, str | None] = {key_of(path): None}
+            if mark and target:
+                self.ledger.marks[key_of(target)] = changes[key_of(target)] = mark
+        if mark:
+            self._sink.marks_changed(changes)
+
+    def run(self) -> None:
+        scan_at = check_at = 0.0
+        while not self._stopping.is_set():
+            self._wake.clear()
+            now = time.monotonic()
+            if now >= check_at:
+                check_at = now + 1
+                try:
+                    if (fresh := self._watch()) or now >= scan_at:
+                        scan_at = now + self._scan(first=fresh)
+                    self._report()
+                except OSError as error:
+                    self._identity = None
+                    self._sink.went_down(f"the folder cannot be read: {error.strerror}")
+            with self.lock:
+                due, busy = self.ledger.advance(time.monotonic()), len(self.ledger)
+            if busy:
+                self._sink.work_is_ready()
+            self._dispose()
+            self._wake.wait(min(due, check_at) - time.monotonic())
+
+    def _report(self) -> None:
+        if self.tree.unreadable:
+            self._sink.went_down(f"{self.tree.unreadable} of its subfolders cannot be read")
+        else:
+            self._sink.went_up()
+
+    def _watch(self) -> bool:
+        """Start watching if the folder is new, or was replaced or remounted."""
+        root = self.tree.root
+        status = os.stat(root)
+        if self._identity == (status.st_dev, status.st_ino) and not self._hints.has_died:
+            return False
+        self._identity = status.st_dev, status.st_ino
+        try:
+            self._hints.move_to(root)
+        except OSError as error:
+            log.warning("%s gives no notifications (%s); scanning only", root, error.strerror)
+        return True
+
+    def _scan(self, *, first: bool) -> float:
+        """Returns the seconds until the next scan."""
+        began, cpu = time.time(), time.thread_time()
+        at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
+        found, present = [], set()
+        for path, signature in self.tree.walk():
+            present.add(key_of(path))
+            if not self.ledger.is_done(path, signature):
+                found.append((signature.modified_ns, path, signature))
+            elif first and self._disposes:  # a crash came between its commit and its removal
+                self._to_dispose.append(path)
+        for modified_ns, path, signature in sorted(found):
+            # Nobody saw it arrive: it came some time after the last scan that went without it.
+            came = max(self._scanned_at, min(signature.changed_ns / 1e9, began))
+            old = at_start or (first and signature.changed_ns / 1e9 < began - SCAN_SECONDS)
+            job = Job(path, signature, time.monotonic(), modified_ns / 1e9 if old else came, old)
+            job.captured_at = min(max(job.captured_at, 0), began)
+            with self.lock:
+                self.ledger.notice(job, SETTLE_SECONDS)
+        self._scanned_at = began
+        self._forget_missing(present)
+        return pause_after_scan(time.thread_time() - cpu)
+
+    def _forget_missing(self, present: set[bytes]) -> None:
+        """Slowly, and never for an empty folder: an unmounted share looks just like that."""
+        now = time.monotonic()
+        with self.lock:
+            missing = self.ledger.marks.keys() - present if present else set()
+            self._missing_since = {key: self._missing_since.get(key, now) for key in missing}
+            gone = [k for k, t in self._missing_since.items() if now - t > FORGET_MISSING_SECONDS]
+            for key in gone:
+                del self.ledger.marks[key]
+        if gone:
+            self._sink.marks_changed(dict.fromkeys(gone))

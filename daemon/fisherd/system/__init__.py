@@ -1,0 +1,1 @@
+"""Files, processes, ports and locks: what fisherd needs from the operating system."""

@@ -1,0 +1,33 @@
+"""Writing files so that a power cut leaves them whole or absent."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PARTIAL_FILES = ".fisherd-*.part"
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o660) -> Iterator[BinaryIO]:
+    partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o660) -> None:
+    with replacing(path, mode) as file:
+        file.write(data)

@@ -1,0 +1,1 @@
+"""Who came: history, and the pictures of recent sightings."""

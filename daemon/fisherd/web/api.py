@@ -1,0 +1,209 @@
+"""What the web page asks of the daemon."""
+
+import json
+from typing import Any, TypeVar
+
+import flask
+import msgspec
+from flask import request
+from PIL import Image
+from werkzeug.exceptions import HTTPException
+
+from fisherd.config.settings import check_regions
+from fisherd.domain import Region
+from fisherd.errors import ConfigError, FisherdError, MediaError
+from fisherd.media import pictures
+from fisherd.service.daemon import Daemon
+from fisherd.sources.camera.regions import save_drawn_regions
+from fisherd.system.file_names import printable
+
+CAPTURE_SECONDS = 6.0
+MOST_REGIONS = 20
+
+T = TypeVar("T")
+
+
+class Naming(msgspec.Struct):
+    name: str
+
+
+class Renaming(Naming):
+    new_name: str
+
+
+class Capture(Naming):
+    source: str
+
+
+class Correction(msgspec.Struct):
+    seq: int
+    name: str | None
+
+
+class Removal(msgspec.Struct):
+    path: str
+
+
+def _body(kind: type[T]) -> T:
+    request.max_content_length = 10_000
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ConfigError(f"bad request: {error}") from None
+
+
+def _json(value: object) -> flask.Response:
+    return flask.Response(msgspec.json.encode(value), mimetype="application/json")
+
+
+def _jpeg(data: bytes) -> flask.Response:
+    return flask.Response(data, mimetype="image/jpeg")
+
+
+def _status(daemon: Daemon) -> dict[str, Any]:
+    sightings = [
+        {
+            "event": each.event,
+            "closest": each.closest,
+            "nearest": each.nearest,
+            "corrected_to": each.corrected_to,
+        }
+        for each in daemon.recent.newest_first()[:24]
+    ]
+    sources = [
+        {
+            "name": name,
+            "state": runner.state,
+            "cause": runner.cause,
+            "folder": None if name in daemon.cameras else printable(runner.source.input),
+            "fixed": runner.source.ignore,
+            "drawn": daemon.cameras[name].drawn if name in daemon.cameras else [],
+        }
+        for name, runner in daemon.runners.items()
+    ]
+    return {
+        "node": daemon.settings.node,
+        "model": daemon.reloader.stored and daemon.reloader.stored.id,
+        "editable": daemon.settings.model is None,
+        "faults": daemon.faults(),
+        "sources": sources,
+        "sightings": sightings,
+    }
+
+
+def _add_views(api: flask.Blueprint, daemon: Daemon) -> None:
+    @api.get("/status")
+    def status() -> flask.Response:
+        return _json(_status(daemon))
+
+    @api.get("/people")
+    def people() -> flask.Response:
+        return _json(daemon.household.people(fresh=False))
+
+    @api.get("/live/<source>")
+    def live(source: str) -> flask.Response:
+        camera = daemon.cameras.get(source)
+        if camera is None or (newest := camera.newest) is None or camera.state != "up":
+            flask.abort(404)
+        picture = newest.in_colour()
+        if camera.source.rotate:
+            picture = picture.rotate(-camera.source.rotate, expand=True)
+        faces = [
+            {
+                "box": [v / side for v, side in zip(p.face.box, picture.size * 2, strict=True)],
+                "verdict": p.match and p.match.verdict,
+                "name": p.match and p.match.name,
+            }
+            for p in camera.present[:40]
+        ]
+        response = _jpeg(pictures.to_jpeg(picture, 960, quality=75))
+        response.headers["X-Faces"] = json.dumps(faces)
+        return response
+
+    @api.get("/face/<int:seq>")
+    def face(seq: int) -> flask.Response:
+        return _jpeg((daemon.recent.find(seq) or flask.abort(404)).jpeg())
+
+    @api.get("/photo")
+    def photo() -> flask.Response:
+        """Only a path that the model itself lists is opened."""
+        path, stored = request.args.get("path", ""), daemon.reloader.stored
+        if not stored or (path not in stored.origin.skipped and path not in stored.origin.photos):
+            flask.abort(404)
+        picture = Image.new("L", (92, 112), "grey")
+        if not daemon.settings.model:
+            try:
+                with pictures.open_plain_file(daemon.settings.people / path) as file:
+                    picture = pictures.decode_colour(file)
+            except MediaError:
+                pass  # its line in the report says why
+        return _jpeg(pictures.to_jpeg(picture, 240, quality=80))
+
+
+def _add_changes(api: flask.Blueprint, daemon: Daemon) -> None:
+    household = daemon.household
+
+    @api.post("/enrol")
+    def enrol() -> flask.Response:
+        if not (files := request.files.getlist("photos")):
+            raise ConfigError("bad request: it holds no file under `photos`")
+        photos = [(file.filename or "photo", file.read()) for file in files]
+        return _json(household.enrol(request.form.get("name") or " ", photos))
+
+    @api.post("/capture")
+    def capture() -> flask.Response:
+        asked = _body(Capture)
+        if asked.source not in daemon.cameras:
+            flask.abort(404)
+        photos = household.capture(asked.source, CAPTURE_SECONDS) or []
+        return _json(household.enrol(asked.name or " ", photos))
+
+    @api.post("/correct")
+    def correct() -> flask.Response:
+        asked = _body(Correction)
+        return _json([household.correct(asked.seq, asked.name)])
+
+    @api.post("/forget")
+    def forget() -> flask.Response:
+        return _json(household.forget(_body(Naming).name))
+
+    @api.post("/rename")
+    def rename() -> flask.Response:
+        asked = _body(Renaming)
+        household.rename(asked.name, asked.new_name)
+        return _json({})
+
+    @api.post("/remove-photo")
+    def remove_photo() -> flask.Response:
+        household.remove_photo(_body(Removal).path)
+        return _json({})
+
+    @api.post("/regions/<source>")
+    def regions(source: str) -> flask.Response:
+        camera, drawn = daemon.cameras.get(source) or flask.abort(404), _body(tuple[Region, ...])
+        try:
+            check_regions(drawn)
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        if len(drawn) > MOST_REGIONS:
+            raise ConfigError(f"a camera may have {MOST_REGIONS} regions")
+        save_drawn_regions(daemon.settings.state, source, drawn)
+        camera.ignore_too(drawn)
+        return _json({})
+
+
+def blueprint(daemon: Daemon) -> flask.Blueprint:
+    api = flask.Blueprint("api", __name__)
+    _add_views(api, daemon)
+    _add_changes(api, daemon)
+
+    @api.errorhandler(FisherdError)
+    @api.errorhandler(OSError)
+    def refuse(error: Exception) -> tuple[dict[str, str], int]:
+        return {"error": printable(str(error))}, 400
+
+    @api.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> tuple[dict[str, str | None], int]:
+        return {"error": error.description}, error.code or 400
+
+    return api

@@ -1,0 +1,22 @@
+"""The web page's secret, and the link that carries it."""
+
+import secrets
+import socket
+from pathlib import Path
+
+from fisherd.system.atomic import write_whole
+from fisherd.system.ports import split_address
+
+
+def web_secret(state: Path) -> str:
+    path = state / "web.secret"
+    if not path.exists() or not path.read_text().strip():
+        write_whole(path, secrets.token_urlsafe(24).encode())
+    return path.read_text().strip()
+
+
+def web_link(state: Path, http: str) -> str:
+    """The secret is in the fragment, which browsers send to no server and no log."""
+    host, port = split_address(http)
+    address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else http
+    return f"http://{address}/#{web_secret(state)}"

@@ -1,0 +1,50 @@
+"""The HTTP server, with `/metrics` and `/healthz`, which need no login."""
+
+import threading
+
+import flask
+import prometheus_client
+import waitress.server
+
+from fisherd.service.daemon import Daemon
+from fisherd.system.ports import listen_on
+from fisherd.web import api, login
+
+MAX_UPLOAD_BYTES = 64_000_000
+
+
+def application(daemon: Daemon) -> flask.Flask:
+    has_page = daemon.settings.web.enabled
+    app = flask.Flask(__name__, static_folder="static" if has_page else None)
+    app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_PARTS=220)
+
+    @app.get("/metrics")
+    def metrics() -> flask.Response:
+        text = prometheus_client.generate_latest(daemon.metrics.registry)
+        return flask.Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
+
+    @app.get("/healthz")
+    def health() -> flask.Response:
+        problem = daemon.problem()
+        status = 503 if problem else 200
+        return flask.Response(f"{problem or 'ok'}\n", status, mimetype="text/plain")
+
+    if has_page:
+        login.guard(app, daemon.settings)
+        app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
+        app.register_blueprint(api.blueprint(daemon), url_prefix="/api")
+    return app
+
+
+def serve(daemon: Daemon) -> None:
+    server = waitress.server.create_server(
+        application(daemon),
+        sockets=[listen_on(daemon.settings.http, "http")],
+        threads=6,
+        max_request_body_size=MAX_UPLOAD_BYTES,
+        outbuf_overflow=MAX_UPLOAD_BYTES,  # or a large camera frame would be spooled to disk
+        channel_timeout=30,
+        asyncore_loop_timeout=10,
+        ident="fisherd",
+    )
+    threading.Thread(target=server.run, name="http", daemon=True).start()

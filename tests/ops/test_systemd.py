@@ -1,0 +1,145 @@
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fisherd.config.settings import Settings, SourceSettings
+from fisherd.ops import install
+from tests.harness import FISHERD, ROOT, eventually, faces, need, program
+from tests.harness.machine import Machine
+
+UNIT = ROOT / "systemd/fisherd.service"
+MORE_SOURCES = """
+[sources.ftp]
+input = "/srv/my ftp"
+[sources.usb]
+input = "/dev/v4l/by-id/absent"
+[sources.door]
+input = "rtsp://admin@127.0.0.1:9/closed"
+password_credential = "door"
+"""
+DROP_IN = "[Service]\nWatchdogSec=4\nLoadCredential=door:/etc/fisherd/door.secret\n"
+
+
+def test_the_unit_is_valid_and_well_confined(tmp_path):
+    analyze, unit = program("systemd-analyze"), tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("/opt/fisherd/bin/fisherd", FISHERD))
+    assert (
+        subprocess.run(
+            [analyze, "verify", "--recursive-errors=no", unit], capture_output=True
+        ).stderr
+        == b""
+    )
+    subprocess.run(
+        [analyze, "security", "--offline=true", "--threshold=15", unit],
+        check=True,
+        capture_output=True,
+    )
+
+
+def test_the_drop_in_allows_what_is_configured_and_no_more():
+    sources = {
+        "a": SourceSettings('/srv/100% "new"'),
+        "b": SourceSettings("/mnt/b", finished="delete"),
+    }
+    lines = install.drop_in(
+        Settings(install.HOME / "people", install.HOME / "state", sources=sources)
+    ).splitlines()
+    assert [line for line in lines if line.startswith("Bind")] == [
+        r'BindReadOnlyPaths=-"/srv/100%% \"new\""',
+        'BindPaths=-"/mnt/b"',
+    ]
+    assert 'RequiresMountsFor="/mnt/b"' in lines
+
+
+@pytest.fixture
+def opt():
+    """fisherd from a wheel, in the system's Python under /opt, as the docs say."""
+    need(
+        os.environ.get("FISHERD_TEST_SYSTEMD"), "FISHERD_TEST_SYSTEMD=1 and root, to boot a systemd"
+    )
+    with tempfile.TemporaryDirectory(prefix="fisherd-test-", dir="/opt") as folder:
+        os.chmod(folder, 0o755)
+        subprocess.run(["/usr/bin/python3", "-m", "venv", folder], check=True)
+        pip = [f"{folder}/bin/pip", "--quiet"]
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
+        subprocess.run([*pip, "install", *Path(folder).glob("*.whl")], check=True)
+        shutil.copytree(faces.ORL / "s5", f"{folder}/ann")
+        yield folder
+
+
+def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
+    with Machine(tmp_path) as machine:
+        run, unit = machine.run, machine.unit
+
+        def append(path, text):
+            run(f"printf %s {shlex.quote(text)} >> {path}")
+
+        def names_ann(folder, file):
+            run(f"cp {opt}/ann/7.pgm {folder}/{file}")
+            eventually(lambda: file in run("fisherd history --name Ann"), 60)
+
+        assert "would write /etc/systemd/system/fisherd.service" in run(
+            f"{opt}/bin/fisherd service install --dry-run"
+        )
+        run("test ! -e /etc/fisherd")
+        run(f"cp -r {opt} /srv/venv")
+        assert "could not read" in run("/srv/venv/bin/python -m fisherd service install", status=1)
+        # The stand-in hub is a closed port on this machine's own loopback.
+        said = run(f"HF_ENDPOINT=http://127.0.0.1:9 {opt}/bin/fisherd service install")
+        assert "go on with the built-in features" in said
+        assert (unit("ActiveState"), unit("User")) == ("active", "fisherd")
+
+        assert "6 photos added" in run(f"fisherd enroll Ann {opt}/ann/[1-6].pgm")
+        assert run("find /var/lib/fisherd ! -user fisherd -o -perm /o+rwx") == ""
+        names_ann("/var/lib/fisherd/inbox", "first")
+        assert '"name":"Ann"' in run("timeout 3 fisherd listen --json --since 0", status=124)
+        eventually(lambda: unit("StatusText") == "1 people; 1 of 1 sources up")
+
+        run("mkdir -p '/srv/my ftp' /srv/private && echo sesame > /etc/fisherd/door.secret")
+        append("/etc/fisherd/fisherd.toml", MORE_SOURCES)
+        append("/etc/systemd/system/fisherd.service.d/test.conf", DROP_IN)
+        assert "it is yours" in run("fisherd service install --no-models")
+        names_ann("'/srv/my ftp'", "second")
+        pid = unit("MainPID")
+        assert run(f"ls /proc/{pid}/root/srv /proc/{pid}/root/var/lib").count("\n") == 5
+        assert "Source usb is down" in run("journalctl --priority 4..4 --unit fisherd")
+
+        assert "source door: no frame: Connection refused" in run("fisherd doctor", status=1)
+
+        run(f"for n in $(seq 3000); do cp {opt}/ann/7.pgm /srv/private/$n; done")
+        run("mv /srv/private '/srv/my ftp'")
+        if len(os.sched_getaffinity(0)) > 1:
+            eventually(lambda: "service.helper" in run("systemctl status --full fisherd"))
+        eventually(lambda: run("fisherd history --name Ann").count("private/") == 3000, 60)
+        assert "helper" not in run("journalctl --unit fisherd")
+
+        loads = run("journalctl --unit fisherd").count("is loaded")
+        run("systemctl reload fisherd")
+        eventually(lambda: run("journalctl --unit fisherd").count("is loaded") == loads + 1)
+        run("sleep 6")  # a dead camera and idle folders still feed the watchdog
+        assert unit("MainPID") == pid
+        for restarts, signal in enumerate(("KILL", "STOP"), 1):
+            run(f"kill -{signal} {unit('MainPID')}")
+            eventually(
+                lambda n=restarts: (unit("NRestarts"), unit("ActiveState")) == (str(n), "active"),
+                60,
+            )
+        assert "Watchdog timeout" in run("journalctl --unit fisherd")
+        names_ann("/var/lib/fisherd/inbox", "third")
+        run("systemctl stop fisherd")
+        assert unit("Result") == "success"
+
+        run("echo 'wrong = 1' >> /etc/fisherd/fisherd.toml; systemctl start fisherd; sleep 4")
+        assert (unit("ActiveState"), unit("ExecMainStatus"), unit("NRestarts")) == (
+            "failed",
+            "2",
+            "0",
+        )
+        assert "unknown key" in run("journalctl --priority 3..3 --unit fisherd")
+        run("fisherd service uninstall")
+        run("test ! -e /etc/systemd/system/fisherd.service -a -d /var/lib/fisherd/people/Ann")

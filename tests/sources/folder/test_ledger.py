@@ -1,0 +1,57 @@
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fisherd.sources.folder.ledger import Job, Ledger, Signature
+
+
+def job(path, now, version=1, stale=False):
+    return Job(path, Signature(version, version, version), now, now, stale)
+
+
+steps = st.tuples(
+    st.sampled_from(["write", "hint", "take", "finish", "fail"]), st.sampled_from("abc")
+)
+
+
+@given(st.lists(steps, max_size=60), st.sampled_from([0, 1]), st.sampled_from([1, 3]))
+def test_each_files_last_version_is_finished_exactly_once(script, burst, handful):
+    ledger, disk, working, finished = Ledger({}, burst), {}, [], Counter()
+
+    def finish(taken):
+        finished[taken.path, taken.signature.size] += 1
+        ledger.release(taken, taken.signature.mark(failed=False))
+
+    for now, (action, path) in enumerate(script):
+        if action == "write":
+            disk[path] = disk.get(path, 0) + 1
+        if action in ("write", "hint") and path in disk:
+            ledger.notice(job(path, now, disk[path]), 0.25)
+        ledger.advance(now)
+        if action == "take":
+            working += ledger.take(now, handful)
+        elif action in ("finish", "fail") and working:
+            (finish if action == "finish" else ledger.retry)(working.pop(0))
+    for now in range(100, 110):
+        while working:
+            finish(working.pop())
+        ledger.advance(now)
+        working += ledger.take(now, handful)
+    assert len(ledger) == 0
+    assert set(finished.values()) <= {1}
+    assert set(disk.items()) <= finished.keys()
+
+
+def test_a_new_file_goes_before_any_backlog():
+    ledger = Ledger({}, 0)
+    for number in range(50):
+        ledger.notice(job(f"old{number}", 0, stale=number < 25), 0)
+    ledger.advance(0)
+    ledger.notice(job("new", 5), 0)
+    ledger.advance(5)
+    assert [[taken.path for taken in ledger.take(5, 2)] for _ in range(2)] == [
+        ["new"],
+        ["old0", "old1"],
+    ]
+    assert {taken.stale for taken in ledger.take(5, 50)} == {True}
