@@ -58,7 +58,7 @@ def folder(b):
         ratio = held_to("{:.2f}x", ratio, least=least)
         return [name, f"{one:.1f} s", f"{two:.1f} s", f"{busy:.2f}", ratio, spread]
 
-    ways = [("`identify`", identify, 1.8), ("a watched folder", watch, 1.8)]
+    ways = [("`identify`", identify, 1.8), ("a watched folder", watch)]
     ways += [("the machine's limit: a separate `identify` on each core", apart)]
     header = [f"{PHOTOS:,} photos", "one core", "two cores", "cores busy", "ratio", "its range"]
     table(header, (row(*way) for way in ways))

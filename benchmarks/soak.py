@@ -58,7 +58,6 @@ class Strain:
             self.files += 1
 
     def flood(self):
-        """Enough to bring out the helper processes."""
         self.burst(1500, 3000)
 
     def reload(self):

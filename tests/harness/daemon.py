@@ -7,9 +7,8 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
-from pathlib import Path
 
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
@@ -155,15 +154,6 @@ class Daemon(Subscriber):
         with closing(sqlite3.connect(self.state / "journal.db")) as journal:
             rows = journal.execute("SELECT body FROM events WHERE type = ? ORDER BY seq", [kind])
             return [json.loads(body) for (body,) in rows]
-
-    def children(self):
-        """The command line of each, by its process id."""
-        found = {}
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                if int(stat.read_text().rpartition(")")[2].split()[1]) == self.process.pid:
-                    found[int(stat.parent.name)] = stat.with_name("cmdline").read_bytes()
-        return found
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics")[1].decode())

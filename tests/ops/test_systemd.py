@@ -113,10 +113,7 @@ def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
 
         run(f"for n in $(seq 3000); do cp {opt}/ann/7.pgm /srv/private/$n; done")
         run("mv /srv/private '/srv/my ftp'")
-        if len(os.sched_getaffinity(0)) > 1:
-            eventually(lambda: "service.helper" in run("systemctl status --full fisherd"))
         eventually(lambda: run("fisherd history --name Ann").count("private/") == 3000, 60)
-        assert "helper" not in run("journalctl --unit fisherd")
 
         loads = run("journalctl --unit fisherd").count("is loaded")
         run("systemctl reload fisherd")

@@ -45,7 +45,7 @@ def _formats(head: bytes) -> list[str]:
     return ["HEIF"]
 
 
-def _open(file: BinaryIO, most_pixels: int = MAX_PIXELS) -> Image.Image:
+def _open(file: BinaryIO) -> Image.Image:
     size = file.seek(0, os.SEEK_END)
     if size == 0:
         raise MediaError("the file is empty")
@@ -60,9 +60,9 @@ def _open(file: BinaryIO, most_pixels: int = MAX_PIXELS) -> Image.Image:
     if size > MAX_BYTES:
         limit = MAX_BYTES // 10**6
         raise TooLargeError(f"too large: {size // 10**6} MB, over the limit of {limit}")
-    if picture.width * picture.height > most_pixels:
+    if picture.width * picture.height > MAX_PIXELS:
         sides = f"{picture.width}x{picture.height}"
-        raise TooLargeError(f"too large: {sides} is over {most_pixels // 10**6} megapixels")
+        raise TooLargeError(f"too large: {sides} is over {MAX_PIXELS // 10**6} megapixels")
     # Windows shares reserve a file's space first, and a JPEG decoder takes the zeros for data.
     if picture.format == "JPEG" and tail.endswith(bytes(256)):
         file.seek(0)
@@ -86,9 +86,9 @@ def _eight_bit(picture: Image.Image, mode: str) -> Image.Image:
     return picture if picture.mode == mode else picture.convert(mode)
 
 
-def _decode(file: BinaryIO, mode: str, most_pixels: int) -> tuple[Image.Image, int]:
+def _decode(file: BinaryIO, mode: str) -> tuple[Image.Image, int]:
     try:
-        picture = _open(file, most_pixels)
+        picture = _open(file)
         width, height = picture.size
         shrunk = 1
         while max(width, height) >= WORKING_SIDE * shrunk and min(width, height) >= 2 * shrunk:
@@ -107,14 +107,14 @@ def _decode(file: BinaryIO, mode: str, most_pixels: int) -> tuple[Image.Image, i
         raise MediaError(f"the picture is truncated or damaged: {error}") from None
 
 
-def decode(file: BinaryIO, most_pixels: int = MAX_PIXELS) -> Frame:
-    picture, shrunk = _decode(file, "L", most_pixels)
+def decode(file: BinaryIO) -> Frame:
+    picture, shrunk = _decode(file, "L")
     return Frame(np.asarray(picture), shrunk)
 
 
 def decode_colour(file: BinaryIO) -> Image.Image:
     """The same picture as `decode` gives, at the same size, for people to look at."""
-    return _decode(file, "RGB", MAX_PIXELS)[0]
+    return _decode(file, "RGB")[0]
 
 
 def read(path: Path) -> Frame:

@@ -21,7 +21,6 @@ from fisherd.models.reloader import Reloader
 from fisherd.service import control
 from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
-from fisherd.service.helpers import Helpers
 from fisherd.service.metrics import Metrics
 from fisherd.service.notify import notify_systemd
 from fisherd.service.runner import Runner, Shared
@@ -69,7 +68,6 @@ class Daemon:
         # Files have workers of their own at lower priority, so cameras always come first.
         self._camera_pool = Pool(workers, 0, STUCK_SECONDS, failed)
         self._file_pool = Pool(workers, 5, STUCK_ON_A_FILE_SECONDS, failed)
-        self._helpers = Helpers(settings.weights_folders, self.metrics)
         self._add_sources()
         self.mqtt = self._add_mqtt()
         add_gauges(
@@ -79,9 +77,7 @@ class Daemon:
         self._ready = threading.Event()
 
     def _add_sources(self) -> None:
-        shared = Shared(
-            self.reloader, self.publisher, self.metrics, self.recent, self._helpers, self.stop
-        )
+        shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
         drawn = drawn_regions(self.settings.state)
         for name, source in self.settings.sources.items():
             if source.kind == "folder":
@@ -221,7 +217,6 @@ class Daemon:
                 log.critical("Not making progress: %s", stuck)
             notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
             self.recent.expire()
-            self._helpers.dismiss_idle()
             for camera in self.cameras.values():
                 camera.check_pulse()
             self.stop.wait(1)
@@ -236,7 +231,6 @@ class Daemon:
             self._camera_pool.is_idle() and self._file_pool.is_idle()
         ):
             time.sleep(0.01)
-        self._helpers.dismiss_idle(0)
         self.publisher.close(timeout=0.8)
         if self.mqtt:
             self.mqtt.close()

@@ -18,29 +18,24 @@ from fisherd.pipeline.burst import vote_on_burst
 from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import happenings_in
 from fisherd.pipeline.video import Happening
-from fisherd.service.helper import Answers, Errand
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
 from fisherd.sources.folder.tree import Tree
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable, unused_path
-from fisherd.visits.reports import Report
 
 log = logging.getLogger(__name__)
 
 LONGEST_CLIP_SECONDS = 120
 # A backlog goes by the handful, which saves commits. A new file waits for one handful at most.
 HANDFUL_SECONDS, LARGEST_HANDFUL = 0.04, 32
-QUICK_HANDFUL = 4  # slower files spend their time in the libraries, where threads do as well
-BACKLOG_FOR_HELPERS = 500  # enough to repay their start
 
 
 @dataclass
 class Result:
     job: Job
     happenings: list[Happening] = field(default_factory=list)
-    reports: list[Report] | None = None  # in place of the happenings, from a helper
     error: str | None = None
 
     @property
@@ -92,21 +87,11 @@ class FolderRunner(Runner):
             self._submit(batch, turn)
 
     def _read_all(self, jobs: list[Job], recogniser: Recogniser) -> list[Result]:
-        began, answers = time.monotonic(), self._ask_for_help(jobs, recogniser)
-        results = [
-            self._read(job, recogniser) if reports is None else Result(job, reports=reports)
-            for job, reports in zip(jobs, answers, strict=True)
-        ]
+        began = time.monotonic()
+        results = [self._read(job, recogniser) for job in jobs]
         in_the_time = int(HANDFUL_SECONDS * len(jobs) / (time.monotonic() - began))
         self._handful = max(1, min(in_the_time, 2 * self._handful, LARGEST_HANDFUL))
         return [result for result in results if not self._put_back(result)]
-
-    def _ask_for_help(self, jobs: list[Job], recogniser: Recogniser) -> Answers:
-        if self.source.burst or len(jobs) < QUICK_HANDFUL or self.pool.size < 2:
-            return [None] * len(jobs)
-        errand = Errand(self._tree, self.source, self.reporter, jobs)
-        is_large = len(self.ledger) >= BACKLOG_FOR_HELPERS
-        return self.shared.helpers.run(errand, recogniser, may_start=is_large)
 
     def _read(self, job: Job, recogniser: Recogniser) -> Result:
         try:
@@ -151,12 +136,12 @@ class FolderRunner(Runner):
     def _batch(self, results: list[Result]) -> Batch:
         events: list[protocol.Event] = []
         for result in results:
-            reports = result.reports or self.reporter.of_file(result.job, result.happenings)
+            reports = self.reporter.of_file(result.job, result.happenings)
             faces = sum(isinstance(report.event, protocol.Identity) for report in reports)
             path = printable(result.job.path)
             events += self.events_of(reports)
             events += [protocol.File(source=self.name, file=path, faces=faces, error=result.error)]
-            result.happenings, result.reports = [], None  # pictures are large, and a batch may wait
+            result.happenings = []  # pictures are large, and a batch may wait
             if result.error:
                 log.warning("Source %s could not read a file: %s", self.name, result.error)
         marks = {(self._key, key_of(result.job.path)): result.mark for result in results}

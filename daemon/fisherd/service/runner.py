@@ -12,7 +12,6 @@ from fisherd.config.settings import SourceSettings
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.models.reloader import Reloader
 from fisherd.protocol import Event
-from fisherd.service.helpers import Helpers
 from fisherd.service.metrics import Metrics
 from fisherd.service.workers import Pool
 from fisherd.visits.recent import Recent
@@ -27,7 +26,6 @@ class Shared:
     publisher: Publisher
     metrics: Metrics
     recent: Recent
-    helpers: Helpers
     stop: threading.Event
 
 

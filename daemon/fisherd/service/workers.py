@@ -16,13 +16,12 @@ class Pool:
 
     def __init__(self, size: int, niceness: int, stuck_after: float, on_error: Task) -> None:
         self._niceness, self._stuck_after, self._on_error = niceness, stuck_after, on_error
-        self.size = size
         self._line: dict[Task, None] = {}
         self._changed = threading.Condition()
         self._busy_since: list[float | None] = [None] * size
 
     def start(self) -> None:
-        for number in range(self.size):
+        for number in range(len(self._busy_since)):
             threading.Thread(target=self._work, args=[number], name="worker", daemon=True).start()
 
     def schedule(self, task: Task) -> None:
