@@ -14,6 +14,7 @@ SHOWN = ["Ann", "Bea", 35]
 def behind(make_daemon, tmp_path):
     """A daemon at work on a backlog."""
     daemon = make_daemon()
+    (daemon.inbox / "linked").symlink_to(daemon.people / "Eli")  # which neither may follow
     for number, who in enumerate(SHOWN):
         cv2.imwrite(str(tmp_path / f"{number}.jpg"), faces.scene([(faces.face(who, 7), 99, 99)]))
     for number in range(COUNT):

@@ -1,32 +1,32 @@
 """Identifying files on every core, with the results in order."""
 
-import multiprocessing
 import os
-import signal
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 
-from fisherd import protocol
 from fisherd.config.settings import Settings
 from fisherd.domain import Sighting
 from fisherd.errors import FisherdError, MediaError
 from fisherd.media import pictures
+from fisherd.media.tree import Unreadable
 from fisherd.models import model_file
 from fisherd.pipeline.chain import ANY_SOURCE
-from fisherd.pipeline.file import happenings_in
+from fisherd.pipeline.file import InputFile, read_file
 from fisherd.protocol import File, Identity, Left
-from fisherd.system import processes
 from fisherd.system.file_names import printable
+from fisherd.system.processes import Workers
 
 SOURCE = "identify"
 LARGEST_HANDFUL = 32
 
 Events = list[Identity | Left | File]
+Entries = list[str | Unreadable]
 
 
 class Identifier:
@@ -39,41 +39,37 @@ class Identifier:
 
             self._artist = Artist(stored, draw)
 
-    def __call__(self, path: str, zero: float) -> Events:
-        events: Events = []
-        name, error, in_photo = printable(path), None, []
-        try:
-            with pictures.open_plain_file(path) as file:
-                for happening in happenings_in(file, self._recogniser, ANY_SOURCE, count(1)):
-                    events.append(protocol.event_for(happening, SOURCE, zero, name))
-                    if self._artist and isinstance(happening, Sighting) and happening.track:
-                        self._artist.video_frame(path, happening)
-                    elif isinstance(happening, Sighting) and not happening.track:
-                        in_photo.append(happening)
-                if self._artist and len(in_photo) == len(events):
-                    self._artist.photo(path, file, in_photo)
-        except MediaError as fault:
-            error = str(fault)
-        faces = sum(isinstance(event, Identity) for event in events)
-        return [*events, File(source=SOURCE, file=name, faces=faces, error=error)]
+    def __call__(self, entry: str | Unreadable, zero: float) -> Events:
+        if isinstance(entry, Unreadable):
+            cause = f"cannot be read: {entry.error.strerror}"
+            return [File(source=SOURCE, file=printable(entry.path), faces=0, error=cause)]
+        file = InputFile(partial(pictures.open_plain_file, entry), printable(entry), SOURCE, zero)
+        events, in_photo = Events(), []
+        for event, subject in read_file(file, self._recogniser, ANY_SOURCE, count(1)):
+            events.append(event)
+            if self._artist and isinstance(subject, Sighting) and subject.track:
+                self._artist.video_frame(entry, subject)
+            elif isinstance(subject, Sighting) and not subject.track:
+                in_photo.append(subject)
+        if self._artist and len(in_photo) == len(events) - 1 and subject is None:
+            with suppress(MediaError), file.open() as opened:  # it may have gone meanwhile
+                self._artist.photo(entry, opened, in_photo)
+        return events
 
 
 _identifier: Identifier  # a worker's own, inherited as it forks
 
 
-def _become_worker(identifier: Identifier) -> None:
+def _adopt(identifier: Identifier) -> None:
     global _identifier
     _identifier = identifier
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if parent := multiprocessing.parent_process():
-        processes.exit_when_closed(parent.sentinel)
 
 
-def _identify(paths: list[str], zero: float) -> Events:
-    return [event for path in paths for event in _identifier(path, zero)]
+def _identify(entries: Entries, zero: float) -> Events:
+    return [event for entry in entries for event in _identifier(entry, zero)]
 
 
-def _in_order(pool: Executor, workers: int, files: list[str], zero: float) -> Iterator[Events]:
+def _in_order(pool: Executor, workers: int, files: Entries, zero: float) -> Iterator[Events]:
     """Only a little is done ahead, so a slow reader costs no memory."""
     ahead: deque[Future[Events]] = deque()
     taken = 0
@@ -90,15 +86,14 @@ def _in_order(pool: Executor, workers: int, files: list[str], zero: float) -> It
 
 @contextmanager
 def identify_files(
-    identifier: Identifier, files: list[str], zero: float
+    identifier: Identifier, files: Entries, zero: float
 ) -> Iterator[Iterator[Events]]:
     """In processes, since a third of a photo's time is Python's own and threads would queue."""
     workers = min(len(os.sched_getaffinity(0)), len(files))
     if workers < 2:
         yield (identifier(path, zero) for path in files)
         return
-    fork = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(workers, fork, _become_worker, (identifier,))
+    pool = Workers(workers, partial(_adopt, identifier), fork=True)
     try:
         results = _in_order(pool, workers, files, zero)
         yield chain([next(results)], results)  # it forks now, before the progress bar has a thread

@@ -42,10 +42,15 @@ def identify(
     """Name the faces in photos, folders or videos, without a daemon."""
     from fisherd.batch.identify import Identifier, identify_files
     from fisherd.events.journal import new_epoch
-    from fisherd.people.folder import expand
+    from fisherd.media.tree import Unfollowed, entries_in
 
     settings = options.settings_from(config, model=model, state=state)
-    identifier, files = Identifier(settings, draw), list(expand(paths))
+    identifier, files = Identifier(settings, draw), []
+    for entry in entries_in(paths):
+        if isinstance(entry, Unfollowed):
+            say(f"{entry.path} is a link, and was passed over; name it to read it", err=True)
+        else:
+            files.append(entry)
     zero, epoch, numbers, done, readable = time.time(), new_epoch(), count(1), 0, 0
     with (
         identify_files(identifier, files, zero) as results,

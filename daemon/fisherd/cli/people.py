@@ -50,6 +50,7 @@ def household_does(settings: Settings, operation: str, *arguments: Any) -> Any:
         time.sleep(0.1)
     from fisherd.household.offline import offline_household
 
+    os.chdir("/")  # a training child would import from this folder
     make_default_people(settings)
     if operation == "enrol" and not settings.model_path.exists():
         settings.people.mkdir(parents=True, exist_ok=True)

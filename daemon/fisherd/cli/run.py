@@ -42,6 +42,7 @@ def run(config: Path | None, **flags: Any) -> None:
     state.act_as_owner(settings.state)
     daemon = Daemon(with_default_folders(settings))
     server.serve(daemon)
+    os.chdir("/")  # a training child would import from this folder, and fail once it is deleted
     log = logging.getLogger("fisherd")
     log.info("Events on %s; metrics at http://%s/metrics", settings.publish, settings.http)
     log.info(

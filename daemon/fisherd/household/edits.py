@@ -40,7 +40,7 @@ def entries_of(folder: Path, name: str) -> list[Path]:
 def _stored_form(data: bytes, box: Box | None) -> tuple[bytes, str]:
     """A group photo is cut down to its subject, so that nobody else's face is kept."""
     if box is None:
-        return data, pictures.suffix_of(io.BytesIO(data))
+        return data, pictures.Picture(io.BytesIO(data)).suffix
     picture = pictures.decode_colour(io.BytesIO(data))
     return pictures.to_jpeg(picture.crop(pictures.around(box, *picture.size)), 800, 95), ".jpg"
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fisherd.config.settings import Settings, SourceSettings
-from fisherd.errors import ConfigError, MediaError, UnknownFormatError
+from fisherd.errors import ConfigError, MediaError
 from fisherd.media import pictures
-from fisherd.people.folder import expand
+from fisherd.media.kinds import picture_or_frames
+from fisherd.media.tree import Unreadable, entries_in
 from fisherd.people.picking import pick_views
 from fisherd.sources.camera import capture
 from fisherd.system.file_names import printable
@@ -20,13 +21,10 @@ Offered = tuple[str, bytes]
 
 def _from_file(path: str) -> list[Offered]:
     with pictures.open_plain_file(path) as file:
-        try:
-            pictures.suffix_of(file)
-        except UnknownFormatError:
-            from fisherd.media import videos
-
-            views = pick_views(videos.read_file(file, CLIP_FRAMES_A_SECOND))
-            return [(f"{printable(path)}, view {n}", view) for n, view in enumerate(views, 1)]
+        media = picture_or_frames(file, CLIP_FRAMES_A_SECOND)
+        if not isinstance(media, pictures.Picture):
+            views = enumerate(pick_views(media), 1)
+            return [(f"{printable(path)}, view {number}", view) for number, view in views]
         file.seek(0)
         return [(printable(path), file.read())]
 
@@ -39,7 +37,11 @@ def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[dict[str, Any]
     if missing := [path for path in paths if not os.path.exists(path)]:
         raise ConfigError(f"{missing[0]} does not exist")
     photos, lines, size = [], [], 0
-    for path in expand(paths):
+    for path in entries_in(paths, trust_links=True):
+        if isinstance(path, Unreadable):
+            raise path.error
+        if not isinstance(path, str):
+            continue
         try:
             found = _from_file(path)
         except MediaError as error:

@@ -4,7 +4,8 @@ import io
 import os
 import stat
 import threading
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -86,14 +87,43 @@ def _eight_bit(picture: Image.Image, mode: str) -> Image.Image:
     return picture if picture.mode == mode else picture.convert(mode)
 
 
-def _decode(file: BinaryIO, mode: str) -> tuple[Image.Image, int]:
+@contextmanager
+def _as_media_errors() -> Iterator[None]:
     try:
-        picture = _open(file)
+        yield
+    except MediaError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise MediaError(f"the picture is truncated or damaged: {error}") from None
+
+
+class Picture:
+    """A picture file whose header has been checked. It can be decoded once."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        with _as_media_errors():
+            self._image = _open(file)
+
+    @property
+    def suffix(self) -> str:
+        kind = str(self._image.format).lower()
+        return {"jpeg": ".jpg", "mpo": ".jpg", "heif": ".heic"}.get(kind, f".{kind}")
+
+    def grey(self) -> Frame:
+        image, shrunk = self._decode("L")
+        return Frame(np.asarray(image), shrunk)
+
+    def colour(self) -> Image.Image:
+        """At the same size as `grey`, for people to look at."""
+        return self._decode("RGB")[0]
+
+    def _decode(self, mode: str) -> tuple[Image.Image, int]:
+        picture, shrunk = self._image, 1
+        del self._image  # the full-size pixels go as soon as they are reduced
         width, height = picture.size
-        shrunk = 1
         while max(width, height) >= WORKING_SIDE * shrunk and min(width, height) >= 2 * shrunk:
             shrunk *= 2
-        with _one_large_picture if width * height > 16e6 else nullcontext():
+        with _as_media_errors(), _one_large_picture if width * height > 16e6 else nullcontext():
             picture.draft(mode, (width // shrunk, height // shrunk))
             remaining = shrunk // round(width / picture.width)
             picture.load()
@@ -101,20 +131,14 @@ def _decode(file: BinaryIO, mode: str) -> tuple[Image.Image, int]:
                 ImageOps.exif_transpose(picture, in_place=True)
             picture = _eight_bit(picture, mode)
             return picture.reduce(remaining) if remaining > 1 else picture, shrunk
-    except MediaError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many kinds
-        raise MediaError(f"the picture is truncated or damaged: {error}") from None
 
 
 def decode(file: BinaryIO) -> Frame:
-    picture, shrunk = _decode(file, "L")
-    return Frame(np.asarray(picture), shrunk)
+    return Picture(file).grey()
 
 
 def decode_colour(file: BinaryIO) -> Image.Image:
-    """The same picture as `decode` gives, at the same size, for people to look at."""
-    return _decode(file, "RGB")[0]
+    return Picture(file).colour()
 
 
 def read(path: Path) -> Frame:
@@ -140,8 +164,3 @@ def to_jpeg(picture: Image.Image, longest_side: int, quality: int = 92) -> bytes
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
-
-
-def suffix_of(file: BinaryIO) -> str:
-    kind = str(_open(file).format).lower()
-    return {"jpeg": ".jpg", "mpo": ".jpg", "heif": ".heic"}.get(kind, f".{kind}")

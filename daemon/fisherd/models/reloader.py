@@ -192,7 +192,7 @@ class Reloader(threading.Thread):
                     raise ModelError("training took too long, and was stopped")
                 if time.monotonic() > self._serve_outdated_at:
                     self._serve_what_there_is()
-                return not self._stopping.wait(0.01) and (insist or not self._wanted.is_set())
+                return not self._stopping.is_set() and (insist or not self._wanted.is_set())
 
             candidate = self.settings.state / PARTIAL_FILES.replace("*", "candidate")
             try:

@@ -8,17 +8,18 @@ import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fisherd.config.secrets import password_of
 from fisherd.config.settings import Settings, SourceSettings, data_home
 from fisherd.domain import Box, Face, Frame
-from fisherd.errors import FisherdError, MediaError, UnknownFormatError
-from fisherd.media import pictures, videos
+from fisherd.errors import FisherdError, MediaError
+from fisherd.media.kinds import picture_or_frames
+from fisherd.media.pictures import Picture
+from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.models import model_file
-from fisherd.people.folder import files_under
 from fisherd.pipeline.chain import Observer, full_range
 from fisherd.service import control
 from fisherd.sources.camera import capture
@@ -67,22 +68,23 @@ def _folder(name: str, source: SourceSettings) -> Iterator[Finding]:
     folder = Path(source.input)
     if findings := list(_access(name, folder, write=source.finished != "keep")):
         yield from findings
-    elif newest := max(files_under(folder), key=lambda f: f[1].st_mtime, default=None):
+        return
+    tree = Tree(folder)
+    entries = list(tree.walk())
+    for path, error in (entry for entry in entries if isinstance(entry, Unreadable)):
+        yield Finding(name, f"{path} cannot be read: {error.strerror}", f"Let {_user()} read it.")
+    files = (entry for entry in entries if isinstance(entry, Found))
+    if newest := max(files, key=lambda entry: entry.status.st_mtime, default=None):
         try:
-            with pictures.open_plain_file(folder / newest[0]) as file:
-                yield _picture(name, "the newest file", _first_frame(file))
+            with tree.open(newest.path) as file:
+                media = picture_or_frames(file, max_fps=1)
+                frame = media.grey() if isinstance(media, Picture) else next(media)
+            yield _picture(name, "the newest file", frame)
         except MediaError as error:
             fix = f"Check what the camera uploads, and that {_user()} may read it."
-            yield Finding(name, f"the newest file, {newest[0]}: {error}", fix)
+            yield Finding(name, f"the newest file, {newest.path}: {error}", fix)
     else:
         yield Finding(name, f"{folder} is readable, and empty")
-
-
-def _first_frame(file: BinaryIO) -> Frame:
-    try:
-        return pictures.decode(file)
-    except UnknownFormatError:
-        return next(videos.read_file(file, 1))
 
 
 def _camera(name: str, source: SourceSettings, *, daemon_runs: bool) -> Iterator[Finding]:

@@ -2,14 +2,13 @@
 
 import os
 import re
-import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fisherd.errors import PeopleError
+from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.people import names
-from fisherd.system.file_names import is_clutter, natural_order
 
 NOBODY = ".nobody"
 
@@ -34,48 +33,27 @@ def owner_of(path: str) -> str:
     return person_of(top, is_folder=bool(slash))
 
 
-def files_under(folder: str | Path, depth: int = 32) -> Iterator[tuple[str, os.stat_result]]:
-    """Ordinary files, in natural order, by their paths under `folder`."""
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: natural_order(entry.name))
-    for entry in entries:
-        if is_clutter(entry.name):
-            continue
-        try:
-            status = entry.stat()
-        except FileNotFoundError:  # deleted just now, or a link to nothing
-            continue
-        if stat.S_ISREG(status.st_mode):
-            yield entry.name, status
-        elif stat.S_ISDIR(status.st_mode) and depth and not _loops(entry, folder):
-            for path, inner in files_under(entry.path, depth - 1):
-                yield f"{entry.name}/{path}", inner
-
-
-def expand(paths: Sequence[str]) -> Iterator[str]:
-    for path in paths:
-        if os.path.isdir(path):
-            yield from (os.path.join(path, inner) for inner, _ in files_under(path))
-        else:
-            yield path
-
-
-def _loops(entry: os.DirEntry[str], folder: str | Path) -> bool:
-    return entry.is_symlink() and Path(folder).resolve().is_relative_to(Path(entry).resolve())
+def _files_under(folder: Path) -> Iterator[Found]:
+    for entry in Tree(folder, trust_links=True).walk():
+        if isinstance(entry, Unreadable):  # a model without someone would call them a stranger
+            raise entry.error
+        if isinstance(entry, Found):
+            yield entry
 
 
 def scan_people(folder: Path) -> list[Photo]:
+    """Every photo in natural order, with the counter-examples last."""
     try:
         photos = []
-        for path, status in files_under(folder):
+        for path, status in _files_under(folder):
             if person := owner_of(path):
                 photos.append(Photo(person, path, status.st_size, status.st_mtime_ns))
         if (folder / NOBODY).is_dir():
-            for path, status in files_under(folder / NOBODY):
+            for path, status in _files_under(folder / NOBODY):
                 photos.append(Photo(None, f"{NOBODY}/{path}", status.st_size, status.st_mtime_ns))
     except OSError as error:
         # The path of a subfolder is a name, and this message is logged.
-        part = "" if error.filename in (folder, str(folder)) else "a folder in "
+        part = "" if Path(error.filename or "") == folder.resolve() else "a folder in "
         message = f"{part}the people folder {folder} cannot be read: {error.strerror}"
         raise PeopleError(message) from None
     return photos

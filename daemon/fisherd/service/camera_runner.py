@@ -13,6 +13,7 @@ from fisherd import protocol
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame, Region
 from fisherd.events.publisher import Batch
+from fisherd.pipeline.file import Report
 from fisherd.pipeline.video import Happening, Presence, VideoPipeline
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
@@ -50,7 +51,7 @@ class CameraRunner(Runner):
 
     def check_pulse(self) -> None:
         """From outside the reader, which may itself be stuck in a driver or in FFmpeg."""
-        expected = self.source.kind != "video" and (self.state == "up" or self.cause == "starting")
+        expected = self.source.kind != "video" and self.state != "down"
         if expected and time.monotonic() - self.read_at > SILENT_SECONDS:
             self.went_down(NO_FRAMES)
 
@@ -118,7 +119,7 @@ class CameraRunner(Runner):
     def _publish(self, happenings: list[Happening], then: Callable[[], None] | None = None) -> None:
         self.present = self._pipeline.present
         if happenings:
-            reports = self.reporter.reports(happenings, self._zero, None, stale=False)
-            self.shared.publisher.submit(Batch(self.events_of(reports), then=then))
+            reports = [Report(protocol.event_for(h, self.name, self._zero), h) for h in happenings]
+            self.shared.publisher.submit(Batch(self.keep_faces(reports), then=then))
         elif then:
             then()

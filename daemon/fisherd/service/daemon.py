@@ -152,7 +152,7 @@ class Daemon:
         return protocol.Heartbeat(
             model=stored.id if stored else None,
             people=len(self._enrolled),
-            sources={name: runner.state for name, runner in self.runners.items()},
+            sources={n: "up" if r.state == "up" else "down" for n, r in self.runners.items()},
             present=present,
             max_age=self.settings.events.max_age,
         )
@@ -231,6 +231,7 @@ class Daemon:
             self._camera_pool.is_idle() and self._file_pool.is_idle()
         ):
             time.sleep(0.01)
+        self.reloader.join(0.3)  # it ends a training in flight
         self.publisher.close(timeout=0.8)
         if self.mqtt:
             self.mqtt.close()

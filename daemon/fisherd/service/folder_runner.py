@@ -5,23 +5,20 @@ import os
 import shutil
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from fisherd import protocol
 from fisherd.config.settings import SourceSettings
-from fisherd.domain import Sighting
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.events.publisher import Batch
-from fisherd.pipeline.burst import vote_on_burst
+from fisherd.media.tree import Tree
 from fisherd.pipeline.chain import Recogniser
-from fisherd.pipeline.file import happenings_in
-from fisherd.pipeline.video import Happening
+from fisherd.pipeline.file import InputFile, Report, as_one_burst, read_file, reports_of
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
-from fisherd.sources.folder.tree import Tree
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable, unused_path
 
@@ -35,12 +32,13 @@ HANDFUL_SECONDS, LARGEST_HANDFUL = 0.04, 32
 @dataclass
 class Result:
     job: Job
-    happenings: list[Happening] = field(default_factory=list)
-    error: str | None = None
+    file: InputFile
+    reports: list[Report]
+    failed: bool = False
 
     @property
     def mark(self) -> str:
-        return self.job.signature.mark(failed=bool(self.error))
+        return self.job.signature.mark(failed=self.failed)
 
 
 class FolderRunner(Runner):
@@ -94,27 +92,33 @@ class FolderRunner(Runner):
         return [result for result in results if not self._put_back(result)]
 
     def _read(self, job: Job, recogniser: Recogniser) -> Result:
+        file = InputFile(
+            partial(self._tree.open, job.path),
+            printable(job.path),
+            self.name,
+            job.captured_at,
+            time_is_end=True,
+            stale=job.stale,
+            max_seconds=LONGEST_CLIP_SECONDS,
+        )
         try:
-            with self._tree.open(job.path) as file:
-                found = happenings_in(
-                    file, recogniser, self.source, self.track_numbers, LONGEST_CLIP_SECONDS
-                )
-                return Result(job, list(found))
-        except MediaError as error:
+            reports = list(read_file(file, recogniser, self.source, self.track_numbers))
+            if not isinstance(error := reports[-1].subject, MediaError):
+                return Result(job, file, reports)
             job.last_try |= isinstance(error, TooLargeError)
-            return Result(job, error=str(error))
-        except Exception as error:  # one file must not stop the rest, nor come back for ever
+        except Exception as bug:  # one file must not stop the rest, nor come back for ever
             log.exception("Source %s failed on a file", self.name)
             self.shared.metrics.errors.inc()
-            job.last_try = True
-            return Result(job, error=f"internal error: {type(error).__name__}")
+            job.last_try, error = True, MediaError(f"internal error: {type(bug).__name__}")
+        # Without what it showed so far: that would be announced again once the file is whole.
+        return Result(job, file, list(reports_of(file, [error])), failed=True)
 
     def _put_back(self, result: Result) -> bool:
         """True if the file changed while it was read, or may yet be completed."""
         job = result.job
-        signature = self._tree.signature_of(job.path)
+        signature = self._watcher.signature_of(job.path)
         changed = signature is None or signature[:2] != job.signature[:2]
-        if not changed and (job.last_try or not result.error):
+        if not changed and (job.last_try or not result.failed):
             return False
         with self._watcher.lock:
             if changed:
@@ -125,25 +129,19 @@ class FolderRunner(Runner):
         return True
 
     def _vote(self, results: list[Result], recogniser: Recogniser) -> None:
-        stills = [
-            [h for h in r.happenings if isinstance(h, Sighting) and not h.track] for r in results
-        ]
-        voted = vote_on_burst(stills, recogniser, self.track_numbers)
-        for result, before, after in zip(results, stills, voted, strict=True):
-            if before:
-                result.happenings = [*after]
+        files = [(result.file, result.reports) for result in results]
+        voted = as_one_burst(files, recogniser, self.track_numbers)
+        for result, reports in zip(results, voted, strict=True):
+            result.reports = reports
 
     def _batch(self, results: list[Result]) -> Batch:
         events: list[protocol.Event] = []
         for result in results:
-            reports = self.reporter.of_file(result.job, result.happenings)
-            faces = sum(isinstance(report.event, protocol.Identity) for report in reports)
-            path = printable(result.job.path)
-            events += self.events_of(reports)
-            events += [protocol.File(source=self.name, file=path, faces=faces, error=result.error)]
-            result.happenings = []  # pictures are large, and a batch may wait
-            if result.error:
-                log.warning("Source %s could not read a file: %s", self.name, result.error)
+            if result.failed:
+                error = result.reports[-1].subject
+                log.warning("Source %s could not read a file: %s", self.name, str(error))
+            events += self.keep_faces(result.reports)
+            result.reports = []  # pictures are large, and a batch may wait
         marks = {(self._key, key_of(result.job.path)): result.mark for result in results}
         return Batch(events, marks, partial(self._committed, results))
 
@@ -161,7 +159,7 @@ class FolderRunner(Runner):
         self.read_at = time.monotonic()
         for result in results:
             self.frames.inc()
-            if not (result.job.stale or result.error):
+            if not (result.job.stale or result.failed):
                 self.latency.observe(self.read_at - result.job.arrived)
             self._watcher.finished(result.job, result.mark)
 

@@ -9,13 +9,14 @@ from typing import Literal
 
 from fisherd import protocol
 from fisherd.config.settings import SourceSettings
+from fisherd.domain import Sighting
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.models.reloader import Reloader
-from fisherd.protocol import Event
+from fisherd.pipeline.file import Report
+from fisherd.protocol import Event, Identity
 from fisherd.service.metrics import Metrics
 from fisherd.service.workers import Pool
 from fisherd.visits.recent import Recent
-from fisherd.visits.reports import Report, Reporter
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +35,10 @@ class Runner:
 
     def __init__(self, name: str, source: SourceSettings, shared: Shared, pool: Pool) -> None:
         self.name, self.source, self.shared, self.pool = name, source, shared, pool
-        self.state: Literal["up", "down"] = "down"
-        self.cause: str | None = "starting"
+        self.state: Literal["starting", "up", "down"] = "starting"
+        self.cause: str | None = None
         self._changing = threading.Lock()
         self.track_numbers = count(1)
-        self.reporter = Reporter(name, shared.reloader.settings.events.snapshot_hours > 0)
         self.read_at = time.monotonic()
         metrics = shared.metrics
         metrics.add_source(name, source)
@@ -57,7 +57,7 @@ class Runner:
 
     def went_down(self, cause: str) -> None:
         with self._changing:
-            if not self.shared.stop.is_set() and (self.state == "up" or self.cause == "starting"):
+            if not self.shared.stop.is_set() and self.state != "down":
                 log.warning("Source %s is down: %s", self.name, cause)
                 self._change("down", cause)
             self.cause = cause
@@ -69,15 +69,18 @@ class Runner:
     def announce(self, event: protocol.Source) -> None:
         self.shared.publisher.submit(Batch([event]))
 
-    def _nearest_photo(self, report: Report) -> str | None:
-        stored, photo = self.shared.reloader.stored, report.match.photo
-        if stored and photo is not None and stored.id == getattr(report.event, "model", None):
+    def _nearest_photo(self, sighting: Sighting) -> str | None:
+        stored, photo = self.shared.reloader.stored, sighting.match.photo
+        if stored and photo is not None and stored.id == sighting.model:
             return stored.origin.photos[photo]
         return None
 
-    def events_of(self, reports: list[Report]) -> list[Event]:
-        """Their faces are remembered on the way."""
+    def keep_faces(self, reports: list[Report]) -> list[Event]:
+        """Store each face crop, then return the events."""
         forgotten = self.shared.publisher.recorder.forgotten
-        for report in (each for each in reports if each.match.closest not in forgotten):
-            self.shared.recent.add(report, self._nearest_photo(report))
+        for event, seen in reports:
+            if not (isinstance(event, Identity) and isinstance(seen, Sighting)):
+                continue
+            if seen.match.closest not in forgotten:
+                self.shared.recent.add(event, seen, self._nearest_photo(seen))
         return [report.event for report in reports]

@@ -1,26 +1,45 @@
-"""Child processes that end when their parent does, however it ends."""
+"""The one way to run work in other processes. They end when their parent does, however it ends."""
 
+import multiprocessing
 import os
-import subprocess
-import sys
+import signal
 import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 
 
-def start(module: str) -> subprocess.Popen[bytes]:
-    """Runs one of our modules, with a pipe each way.
-
-    Its own process group keeps Ctrl-C from it. A session of its own would also do that, but the
-    kernel shares time evenly between sessions, which would undo a low priority.
-    """
-    command = [sys.executable, "-P", "-m", module]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
-
-
-def exit_when_closed(pipe: int) -> None:
-    """For a child: `pipe` is the reading end of one on which its parent sends nothing more."""
-
-    def wait() -> None:
-        os.read(pipe, 1)
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
         os._exit(1)
 
-    threading.Thread(target=wait, daemon=True).start()
+
+def _start_worker(prepare: Callable[[], None]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would print a traceback from each
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    prepare()
+
+
+def move_to_background() -> None:
+    """Lower this process's priority, and keep the terminal's Ctrl-C from it."""
+    os.nice(10)
+    # Not a session of its own: the kernel shares time evenly between those, whatever the priority.
+    os.setpgid(0, 0)
+
+
+class Workers(ProcessPoolExecutor):
+    """A pool of processes, each of which first calls `prepare`.
+
+    With `fork` they start at once and inherit what is loaded, but this process must have no other
+    thread when it submits the first task.
+    """
+
+    def __init__(self, count: int, prepare: Callable[[], None], *, fork: bool = False) -> None:
+        context = multiprocessing.get_context("fork" if fork else "spawn")
+        super().__init__(count, context, _start_worker, (prepare,))
+
+    def kill(self) -> None:
+        """End the workers now, finished or not. From Python 3.14, `kill_workers` does this."""
+        for process in list(self._processes.values()):
+            process.kill()
+        self.shutdown()

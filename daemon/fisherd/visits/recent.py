@@ -10,15 +10,24 @@ from dataclasses import dataclass
 from PIL import Image
 
 from fisherd.config.settings import Settings
-from fisherd.domain import Grey
+from fisherd.domain import Grey, Sighting
 from fisherd.media import pictures
 from fisherd.protocol import Identity
 from fisherd.system.atomic import write_whole
-from fisherd.visits.reports import CROP_SIDE, Report
 
 log = logging.getLogger(__name__)
 
 MOST_SIGHTINGS = 100
+CROP_SIDE = 280
+
+
+def _crop(sighting: Sighting) -> Grey:
+    image = sighting.frame.image
+    left, top, right, bottom = pictures.around(sighting.view.face.box, *image.shape[::-1])
+    crop = image[top:bottom, left:right]
+    if (shrink := max(crop.shape) // CROP_SIDE) > 1:
+        return pictures.reduced(crop, shrink)
+    return crop.copy()
 
 
 @dataclass(eq=False)
@@ -44,19 +53,17 @@ class Recent:
         self._lock = threading.Lock()
         self._sweep_at = 0.0
 
-    def add(self, report: Report, nearest: str | None) -> None:
-        event, match, crop, snapshot = report
-        if not isinstance(event, Identity):
-            return
-        if self._seconds and crop is not None:
-            remembered = Remembered(event, crop, match.closest, nearest, time.monotonic())
+    def add(self, event: Identity, sighting: Sighting, nearest: str | None) -> None:
+        if self._seconds:
+            closest = sighting.match.closest
+            remembered = Remembered(event, _crop(sighting), closest, nearest, time.monotonic())
             with self._lock:
                 self._sightings.append(remembered)
-        if snapshot is not None:
+        if self._snapshot_seconds and not event.stale:
             path = self._snapshots / f"{secrets.token_hex(8)}.jpg"
             try:
                 self._snapshots.mkdir(exist_ok=True)
-                write_whole(path, pictures.to_jpeg(Image.fromarray(snapshot), 1280, 85))
+                write_whole(path, pictures.to_jpeg(Image.fromarray(sighting.frame.image), 1280, 85))
                 event.snapshot = str(path)
             except OSError as error:
                 log.error("A snapshot could not be saved: %s", error.strerror)

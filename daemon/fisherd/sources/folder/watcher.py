@@ -9,8 +9,15 @@ from typing import Protocol
 
 from watchdog import events as fs
 
-from fisherd.sources.folder.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, key_of
-from fisherd.sources.folder.tree import Tree
+from fisherd.media.tree import Found, Tree, Unreadable
+from fisherd.sources.folder.ledger import (
+    SETTLE_SECONDS,
+    WRITER_SECONDS,
+    Job,
+    Ledger,
+    Signature,
+    key_of,
+)
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
@@ -42,9 +49,14 @@ class FolderWatcher(threading.Thread):
         self._identity: tuple[int, int] | None = None
         self._missing_since: dict[bytes, float] = {}
         self._scanned_at: float | None = None
+        self._unreadable = 0  # subfolders, in the last scan
+
+    def signature_of(self, path: str) -> Signature | None:
+        status = self.tree.status_of(path)
+        return status and Signature.of(status)
 
     def look_at(self, path: str, wait: float, *, hurry: bool = False) -> None:
-        signature = self.tree.signature_of(path)
+        signature = self.signature_of(path)
         with self.lock:
             now = time.monotonic()
             if signature is None:
@@ -65,7 +77,7 @@ class FolderWatcher(threading.Thread):
     def _dispose(self) -> None:
         for _ in range(min(len(self._to_dispose), 200)):
             path = self._to_dispose.popleft()
-            signature = self.tree.signature_of(path)
+            signature = self.signature_of(path)
             if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
                 self._sink.dispose_of(path)
                 self._carry_mark(path, None)
@@ -86,7 +98,7 @@ class FolderWatcher(threading.Thread):
             self._changed(path, created=isinstance(event, fs.FileCreatedEvent))
 
     def _changed(self, path: str, *, created: bool) -> None:
-        signature = self.tree.signature_of(path)
+        signature = self.signature_of(path)
         # A write moves both times together; a move, chmod or touch of an old file does not.
         written = signature and signature.modified_ns == signature.changed_ns
         self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
@@ -126,8 +138,8 @@ class FolderWatcher(threading.Thread):
             self._wake.wait(min(due, check_at) - time.monotonic())
 
     def _report(self) -> None:
-        if self.tree.unreadable:
-            self._sink.went_down(f"{self.tree.unreadable} of its subfolders cannot be read")
+        if self._unreadable:
+            self._sink.went_down(f"{self._unreadable} of its subfolders cannot be read")
         else:
             self._sink.went_up()
 
@@ -148,8 +160,12 @@ class FolderWatcher(threading.Thread):
         """Returns the seconds until the next scan."""
         began, cpu = time.time(), time.thread_time()
         at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
-        found, present = [], set()
-        for path, signature in self.tree.walk():
+        found, present, self._unreadable = [], set(), 0
+        for entry in self.tree.walk():
+            self._unreadable += isinstance(entry, Unreadable)
+            if not isinstance(entry, Found):
+                continue
+            path, signature = entry.path, Signature.of(entry.status)
             present.add(key_of(path))
             if not self.ledger.is_done(path, signature):
                 found.append((signature.modified_ns, path, signature))

@@ -70,7 +70,7 @@ function card(source) {
   const { name, state, cause, folder } = source;
   return make("article", { className: "card" },
     make("div", { className: "title" }, make("h3", {}, name),
-      make("span", { className: state }, state === "up" ? "● working" : `● down: ${cause}`)),
+      make("span", { className: state }, { starting: "● starting", up: "● working" }[state] ?? `● down: ${cause}`)),
     folder && make("p", { className: "quiet" }, `Watching ${folder}`),
     ...(folder || state !== "up" ? [] : cameraParts(source)));
 }

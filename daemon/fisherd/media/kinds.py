@@ -1,0 +1,20 @@
+"""Whether a file is a picture or a video. It goes by the content, never by the name."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from fisherd.domain import Frame
+from fisherd.errors import UnknownFormatError
+from fisherd.media.pictures import Picture
+
+
+def picture_or_frames(
+    file: BinaryIO, max_fps: float, max_seconds: float | None = None
+) -> Picture | Iterator[Frame]:
+    """The picture, or the video's frames. A file that is neither raises as those are read."""
+    try:
+        return Picture(file)
+    except UnknownFormatError:
+        from fisherd.media import videos  # FFmpeg costs memory that photos never need
+
+        return videos.read_file(file, max_fps, max_seconds)
