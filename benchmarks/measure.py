@@ -71,3 +71,10 @@ def vitals(daemon):
         "threads": int(status["Threads"]),
         "handles": len(os.listdir(process / "fd")),
     }
+
+
+def workers_of(daemon):
+    """Its child processes, but for the one that `multiprocessing` keeps to clean up after them."""
+    lists = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
+    children = [Path("/proc", pid) for each in lists for pid in each.read_text().split()]
+    return [c for c in children if b"resource_tracker" not in (c / "cmdline").read_bytes()]

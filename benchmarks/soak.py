@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 
 from benchmarks.bench import table
-from benchmarks.measure import held_to, missed, vitals
+from benchmarks.measure import held_to, missed, vitals, workers_of
 from fisherd import protocol
 from fisherd.client import Client, Gap
 from tests.harness import eventually, faces
@@ -120,7 +120,7 @@ def settle_accounts(strain, slow, rows):
     slow.hurry, last = True, daemon.wait("heartbeat")["seq"]
     eventually(lambda: slow.seqs and slow.seqs[-1] >= last, 120)
     time.sleep(5)
-    left_over = len(daemon.children())
+    left_over = len(workers_of(daemon))
     daemon.stop()
     files = [event["file"] for event in daemon.journalled("file")]
     out_of_turn = sum(seq != n for n, seq in enumerate(slow.seqs, 1))
