@@ -3,7 +3,7 @@ import os
 # Before NumPy and OpenCV are imported, as the command does.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
@@ -12,6 +12,7 @@ from fisherd.config.settings import ModelOptions
 from fisherd.models import model_file, training
 from tests.harness import faces
 from tests.harness.daemon import Daemon
+from tests.harness.household import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile(
@@ -63,3 +64,9 @@ def make_daemon(tmp_path):
 @pytest.fixture
 def daemon(make_daemon):
     return make_daemon().start()
+
+
+@pytest.fixture
+def site(tmp_path):
+    with closing(Site(tmp_path / "site")) as site:
+        yield site

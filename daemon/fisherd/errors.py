@@ -27,3 +27,7 @@ class TooLargeError(MediaError):
 
 class UnknownFormatError(MediaError):
     pass
+
+
+class UnfinishedError(FisherdError):
+    """A change to the people was begun, and some of it is left. It is tried again."""

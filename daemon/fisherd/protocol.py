@@ -84,6 +84,7 @@ class Corrected(Header, tag="corrected", kw_only=True):
     corrects: int
     track: int | None
     name: str | None
+    undone: bool = False
 
 
 class Heartbeat(Header, tag="heartbeat", kw_only=True):

@@ -15,16 +15,8 @@ from fisherd.models import download
 from tests.harness import eventually, faces, need
 from tests.harness.daemon import fisherd, json_lines
 from tests.harness.faces import face, photo, scene
+from tests.harness.household import traces_of
 from tests.harness.servers import Mjpeg
-
-
-def traces_of(name, daemon):
-    paths = [path for top in (daemon.state, daemon.people) for path in top.rglob("*")]
-    return [
-        p
-        for p in [*paths, daemon.log]
-        if name in p.name or (p.is_file() and name.encode() in p.read_bytes())
-    ]
 
 
 @pytest.mark.parametrize("running", [True, False])
@@ -74,11 +66,11 @@ def test_enrol_from_a_camera_then_forget_while_in_view(make_daemon, running):
         assert report["used"] >= 3
         (daemon if running else daemon.start()).wait("heartbeat", present={"door": ["Quentin"]})
         daemon.cli("forget", "Quentin", "--yes")
-        assert traces_of("Quentin", daemon) == []
+        assert traces_of("Quentin", daemon.state, daemon.people, daemon.log) == []
         daemon.wait("identity", source="door", name=None)
         daemon.wait("heartbeat", present={"door": []})
         daemon.stop()
-        assert traces_of("Quentin", daemon) == []
+        assert traces_of("Quentin", daemon.state, daemon.people, daemon.log) == []
 
 
 @pytest.mark.parametrize("running", [True, False])
@@ -91,15 +83,17 @@ def test_forget_leaves_no_byte_even_with_training_in_flight(make_daemon, running
     assert Image.open(snapshot).size == (92, 112)
     daemon.cli("forget", "Quentin", input="n\n", status=1)
     assert "Did you mean Quentin?" in daemon.cli("forget", "Quentn", "--yes", status=1).stderr
-    for wrong in ("quentin", "door"):
-        daemon.cli("forget", wrong, "--yes", status=1)
+    daemon.cli("forget", "door", "--yes", status=1)
     assert "Quentin at the door.pgm" in daemon.cli("history").stdout
     faces.enrol(daemon.people, {"Quentin": 35}, [8, 9])
     if not running:
         daemon.kill()
-    assert traces_of("Quentin", daemon)
+    assert traces_of("Quentin", daemon.state, daemon.people, daemon.log)
     assert "8 photos erased" in daemon.cli("forget", "Quentin", input="y\n").stdout
-    assert (traces_of("Quentin", daemon), snapshot.exists()) == ([], False)
+    assert (traces_of("Quentin", daemon.state, daemon.people, daemon.log), snapshot.exists()) == (
+        [],
+        False,
+    )
     daemon = daemon if running else daemon.start()
     time.sleep(1)
     assert [daemon.name_of(photo(who, 10)) for who in (35, "Ann")] == [None, "Ann"]
@@ -133,11 +127,11 @@ def test_corrections_change_recognition_and_history(make_daemon):
     (newcomer,) = daemon.show(photo(40, 1))
     daemon.cli("correct", newcomer["seq"], "Slip")
     assert "used" in daemon.cli("correct", newcomer["seq"], "Flo").stdout
-    assert list(daemon.people.glob("Slip/*")) == []
+    assert not (daemon.people / "Slip").exists()
     assert daemon.name_of(photo(40, 2)) == "Flo"
     history = {v["seq"]: v["name"] for v in json_lines("history", "--config", daemon.config)}
     assert (history[wrong["seq"]], history[newcomer["seq"]]) == (None, "Flo")
-    assert "no longer in memory" in daemon.cli("correct", 9999, "Flo", status=1).stderr
+    assert "no `identity` or `left` event" in daemon.cli("correct", 9999, "Flo", status=1).stderr
     assert f"not {wrong['name']}" in daemon.cli("people").stdout
     daemon.cli("forget", wrong["name"], "--yes")
     assert list(daemon.people.glob(".nobody/*")) == []

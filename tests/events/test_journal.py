@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from datetime import datetime
 
-import msgspec
 import pytest
 
 from fisherd import protocol
@@ -12,26 +11,10 @@ from fisherd.cli.history import spreadsheet_safe
 from fisherd.config.settings import EventSettings, Settings
 from fisherd.errors import FisherdError
 from fisherd.events.recorder import Recorder
-from fisherd.protocol import Corrected, File, Identity, Left, ReplayRequest, timestamp
+from fisherd.protocol import Corrected
 from fisherd.visits import history
 from tests.harness import ROOT
-
-
-def seen(name, at=None, track=None, file=None):
-    return Identity(
-        source="door", captured_at=timestamp(at or time.time()), stale=False, track=track,
-        file=file, verdict="known" if name else "stranger", name=name, reason=None, score=0.7,
-        threshold=0.4, box=(1, 2, 3, 4), model="m",
-    )  # fmt: skip
-
-
-def left(name, first, last, track):
-    times = {"first_seen": timestamp(first), "last_seen": timestamp(last)}
-    return Left(source="door", track=track, verdict="known", name=name, **times)
-
-
-def replayed(recorder, since=0):
-    return [protocol.decode(raw) for raw in recorder.replay(ReplayRequest(since)).events]
+from tests.harness.events import left, replayed, seen
 
 
 @pytest.fixture
@@ -54,7 +37,7 @@ def test_pruning_keeps_the_numbering_and_the_marks(settings, limits):
     recorder.record([seen("Ann") for _ in range(6000)], {("inbox", b"key"): "done"})
     time.sleep(0.01)
     for _ in range(20):
-        recorder.tend()
+        recorder.maintain()
     assert recorder.used_bytes <= 10**6
     assert all(event.seq > 1000 for event in replayed(recorder))
     recorder.close()
@@ -64,19 +47,6 @@ def test_pruning_keeps_the_numbering_and_the_marks(settings, limits):
         6000,
         {b"key": "done"},
     )
-
-
-@pytest.mark.parametrize("name", ["Quentin", 'Zoë O"Neil', "山田 太郎"])
-def test_a_forgotten_name_leaves_no_byte(settings, name):
-    recorder = Recorder(settings)
-    for _ in range(30):
-        recorder.record([seen(name, file=f"{name}_1.jpg"), seen("Ann", file="a.jpg")], {})
-    assert recorder.rename(name, None) == 30
-    (late,) = recorder.record([seen(name)], {})
-    needle = name.split('"')[0].encode()
-    assert not any(needle in path.read_bytes() for path in settings.state.iterdir())
-    assert late.name is None
-    assert [e.name for e in replayed(recorder)] == [None, "Ann"] * 30 + [None]
 
 
 def test_a_newer_journal_is_left_alone(settings):
@@ -113,25 +83,3 @@ def test_history_follows_overturns_corrections_and_midnight(settings):
 def test_a_formula_stays_text_in_a_spreadsheet():
     cells = ["=1+1", " @x", "-a", "\tb", "Ann", None]
     assert list(map(spreadsheet_safe, cells)) == ["'=1+1", "' @x", "'-a", "'\tb", "Ann", None]
-
-
-def test_forgetting_spares_other_peoples_paths_and_later_files(settings):
-    def of(name, file):
-        return msgspec.structs.replace(seen(name), file=file)
-
-    recorder = Recorder(settings)
-    recorder.record(
-        [of("Ann", "ann_7.jpg"), of(None, "Ann/Annual.jpg"), of("Ann Lee", "Ann Lee 1.jpg")], {}
-    )
-    recorder.rename("Ann", None, {"Ann", "Ann Lee"})
-    in_flight = [of("Ann", "Ann 8.jpg"), File(source="door", file="Ann 8.jpg", faces=1, error=None)]
-    recorder.record([*in_flight, of("Bea", "Ann-later.jpg")], {})
-    events = [json.loads(bytes(body)) for body in recorder.replay(ReplayRequest(0)).events]
-    assert [(event.get("name"), event["file"]) for event in events] == [
-        (None, "__7.jpg"),
-        (None, "_/Annual.jpg"),
-        ("Ann Lee", "Ann Lee 1.jpg"),
-        (None, "_ 8.jpg"),
-        (None, "_ 8.jpg"),
-        ("Bea", "Ann-later.jpg"),
-    ]

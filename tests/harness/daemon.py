@@ -16,9 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.harness import FISHERD, free_port
 
 
-def fisherd(*arguments, status=0, timeout=600, **options):
+def fisherd(*arguments, status=0, timeout=600, command=(FISHERD,), **options):
     done = subprocess.run(
-        [FISHERD, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **options
+        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **options
     )
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fisherd.config.settings import ModelOptions
-from fisherd.errors import ConfigError, ModelError, PeopleError
+from fisherd.errors import ModelError, PeopleError
 from fisherd.media import pictures
 from fisherd.models import model_file, training
-from fisherd.people import examine, names
+from fisherd.people import examine
 from fisherd.people.folder import scan_people
 from tests.harness import faces
 
@@ -43,12 +43,6 @@ def test_every_layout_is_read_in_natural_order(tmp_path):
     assert [p.path for p in found if p.person == "s1"] == ["s1/2.pgm", "s1/10.pgm"]
     with pytest.raises(PeopleError, match="cannot be read"):
         scan_people(tmp_path / "missing")
-
-
-@pytest.mark.parametrize("name", ["", " ", "..", "../x", "a/b", ".nobody", "a\nb", "x" * 300])
-def test_a_name_is_never_a_path(name):
-    with pytest.raises(ConfigError):
-        names.checked(name)
 
 
 def test_each_bad_photo_is_skipped_with_its_reason(tmp_path):

@@ -1,6 +1,7 @@
 """The options that pick events or visits by name, verdict and source."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import click
 
@@ -14,8 +15,13 @@ filters = options.together(
 )
 
 
-def sieve(wanted: Mapping[str, Sequence[str]]) -> Callable[[object], bool]:
-    allowed = {field: set(map(names.normal, values)) for field, values in wanted.items() if values}
-    if not allowed:
-        return lambda thing: True
-    return lambda thing: all(getattr(thing, field, None) in allowed[field] for field in allowed)
+def matcher(wanted: Mapping[str, Sequence[str]]) -> Callable[[object], bool]:
+    """A test for the events or visits that pass every filter. A name may be in any case."""
+
+    @cache
+    def passes(field: str, value: str | None) -> bool:
+        plain = names.key if field == "name" else str
+        return value is not None and plain(value) in (plain(names.normal(v)) for v in wanted[field])
+
+    fields = [field for field, values in wanted.items() if values]
+    return lambda thing: all(passes(field, getattr(thing, field, None)) for field in fields)

@@ -10,9 +10,9 @@ import click
 
 from fisherd import protocol
 from fisherd.cli import options
-from fisherd.cli.filters import filters, sieve
+from fisherd.cli.filters import filters, matcher
 from fisherd.cli.output import local, print_json, say, table
-from fisherd.errors import ConfigError
+from fisherd.errors import ConfigError, FisherdError
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -56,6 +56,7 @@ def history(
     **wanted: Sequence[str],
 ) -> None:
     """Say who was here, and when."""
+    from fisherd.service.dispatch import finish_what_a_crash_left
     from fisherd.system.state import act_as_owner
     from fisherd.visits import history
 
@@ -69,7 +70,11 @@ def history(
     if span[0] > span[1]:
         raise ConfigError("--from is after --to")
     act_as_owner(settings.state)
-    visits = filter(sieve(wanted), history.visits(settings.journal_path, *span))
+    try:
+        finish_what_a_crash_left(settings)
+    except (FisherdError, OSError) as error:
+        say(f"The history may be out of date: {error}", err=True)
+    visits = filter(matcher(wanted), history.visits(settings.journal_path, *span))
     when = protocol.timestamp if as_json else local
     rows: list[tuple[object, ...]]
     if daily:

@@ -13,7 +13,7 @@ import click
 
 from fisherd import protocol
 from fisherd.cli import options
-from fisherd.cli.filters import filters, sieve
+from fisherd.cli.filters import filters, matcher
 from fisherd.cli.output import colour_of, describe, print_json, say
 from fisherd.client import Client, Gap, Heartbeat, Identity, Silence
 from fisherd.errors import ConfigError
@@ -100,7 +100,7 @@ def listen(
     if keys and len(keys) != len(endpoints):
         raise ConfigError("give one --key for each endpoint, in the same order")
     trigger, greeted = Trigger(command, cooldown) if command else None, set[str]()
-    key_files, passes = dict(zip(endpoints, keys, strict=False)), sieve(wanted)
+    key_files, passes = dict(zip(endpoints, keys, strict=False)), matcher(wanted)
     with (
         suppress(KeyboardInterrupt),
         Client(*endpoints, since=since, key=key_files, heartbeats=True) as client,

@@ -56,6 +56,8 @@ def describe(message: Message) -> str:
         case protocol.Model():
             people = plural(message.people, "person", "people")
             text = f"model {message.state}: {message.cause or f'{message.model}, {people}'}"
+        case protocol.Corrected(undone=True):
+            text = f"{message.source}  the correction of event {message.corrects} is undone"
         case protocol.Corrected():
             who = message.name or "nobody enrolled"
             text = f"{message.source}  event {message.corrects} was {who}"

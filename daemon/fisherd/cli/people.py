@@ -1,64 +1,31 @@
-"""`fisherd enroll`, `people`, `correct` and `forget`."""
+"""`fisherd enroll`, `people`, `rename`, `correct` and `forget`."""
 
 import os
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-import msgspec
 
 from fisherd import protocol
 from fisherd.cli import options
 from fisherd.cli.output import local, print_json, progress_bar, say, table
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.household import requests
+from fisherd.household.requests import Offered, Person, PhotoReport, R, Request
 from fisherd.people import names
 from fisherd.system.text import for_terminal, plural
 
-if TYPE_CHECKING:
-    from fisherd.household.roster import Person
 
-BATCH_BYTES = 200_000_000
+def _perform(settings: Settings, request: Request[R]) -> R:
+    from fisherd.service import dispatch
 
-
-def ask_daemon(settings: Settings, operation: str, *arguments: Any) -> tuple[bool, Any]:
-    """Whether a daemon answered, and what."""
-    from fisherd.service import control
-
-    try:
-        return True, control.ask(settings, operation, list(arguments))
-    except (ConnectionRefusedError, FileNotFoundError):
-        return False, None
+    return dispatch.perform(settings, request)
 
 
-def household_does(settings: Settings, operation: str, *arguments: Any) -> Any:
-    """Through the daemon if it holds the lock, else here. The result is plain data either way."""
-    from fisherd.config.loading import make_default_people
-    from fisherd.service import control
-    from fisherd.system import state
-
-    state.act_as_owner(settings.state)
-    deadline = time.monotonic() + 60
-    while (lock := state.try_lock(settings.state)) is None:
-        answered, result = ask_daemon(settings, operation, *arguments)
-        if answered:
-            return result
-        if time.monotonic() > deadline:
-            raise FisherdError(f"another fisherd command is busy with {settings.state}; try later")
-        time.sleep(0.1)
-    from fisherd.household.offline import offline_household
-
-    os.chdir("/")  # a training child would import from this folder
-    make_default_people(settings)
-    if operation == "enrol" and not settings.model_path.exists():
-        settings.people.mkdir(parents=True, exist_ok=True)
-    with lock, offline_household(settings) as household:
-        return msgspec.to_builtins(control.perform(household, operation, list(arguments)))
-
-
-def print_roster(everyone: Sequence["Person"], *, last_seen: bool = False) -> None:
+def print_roster(everyone: Sequence[Person], *, last_seen: bool = False) -> None:
     if not everyone:
         say("Nobody is enrolled. Add someone with: fisherd enroll NAME PHOTO...")
         return
@@ -75,10 +42,46 @@ def print_roster(everyone: Sequence["Person"], *, last_seen: bool = False) -> No
             say(f"counter-example {path}: not {person.name}")
 
 
-def _print_lines(lines: list[dict[str, Any]]) -> None:
-    for line in lines:
-        result = f"skipped: {line['skipped']}" if line["skipped"] else "used"
-        say(f"{line['photo']}: {result}", colour="yellow" if line["skipped"] else "green")
+def _print_photos(reports: Sequence[PhotoReport]) -> None:
+    for report in reports:
+        result = f"skipped: {report.skipped}" if report.skipped else "used"
+        text = "; ".join([f"{report.photo}: {result}", *report.notes])
+        say(text, colour="yellow" if report.skipped else "green")
+
+
+def _advice_on_doubts(name: str, reports: Sequence[PhotoReport]) -> str | None:
+    """What to do about photos that seem to be of someone else."""
+    problems = {report.problem for report in reports}
+    if other := next(filter(None, (report.resembles for report in reports)), None):
+        return (
+            f"this looks like {other}. To add to {other}, give that name instead. "
+            f"If {name} is someone else, repeat this with --force."
+        )
+    if "unlike" in problems:
+        return (
+            f"this is not the face in {name}'s other photos. If it is someone else, give another "
+            f"name. If it is {name}, repeat this with --force."
+        )
+    if "mixed" in problems:
+        return f"these photos show different people. If all are {name}, repeat this with --force."
+    return None
+
+
+def _film(settings: Settings, camera: str, seconds: float) -> list[Offered]:
+    from fisherd.household import intake
+    from fisherd.service import control
+
+    if not control.is_served(settings.state):  # a daemon may know names that we do not
+        intake.camera_named(settings, camera)
+    say("Look at the camera, and turn your head a little from side to side.", err=True)
+    with suppress(control.NoDaemonError):
+        if views := control.ask(settings, control.Capture(camera, seconds)):
+            return views
+    return intake.from_camera(intake.camera_named(settings, camera), seconds)
+
+
+force = click.option("--force", is_flag=True, help="Take my word for who this is.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
 @click.command()
@@ -86,87 +89,132 @@ def _print_lines(lines: list[dict[str, Any]]) -> None:
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--from", "camera", metavar="SOURCE", help="A camera: its name, number or URL.")
 @click.option("--seconds", type=click.FloatRange(1, 120), default=6, help="How long to film. [6]")
-@options.together(options.daemon_folders, options.as_json)
+@options.together(force, options.daemon_folders, options.as_json)
 def enroll(
     name: str,
     paths: tuple[str, ...],
     camera: str | None,
     seconds: float,
+    force: bool,
     as_json: bool,
     config: Path | None,
     **flags: Any,
 ) -> None:
     """Add a person, or more of their photos, from photos, folders, clips or a camera."""
     from fisherd.household import intake
-    from fisherd.service import control
 
     if Path(name).suffix and os.path.isfile(name):
         raise ConfigError(f"{name} is a file; the person's name comes first")
     settings, name = options.settings_from(config, **flags), names.checked(name)
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
-    photos, lines = intake.from_paths(paths)
-    if camera:
-        if not control.is_served(settings.state):  # a daemon may know names that we do not
-            intake.camera_named(settings, camera)
-        say("Look at the camera, and turn your head a little from side to side.", err=True)
-        _, held = ask_daemon(settings, "capture", camera, seconds)
-        photos += held or intake.from_camera(intake.camera_named(settings, camera), seconds)
-    with progress_bar("Enrolling"):
-        for batch in intake.batches(photos, BATCH_BYTES):
-            lines += household_does(settings, "enrol", name, batch)
-    used = sum(not line["skipped"] for line in lines)
+    photos, reports = intake.from_paths(paths)
+    photos += _film(settings, camera, seconds) if camera else []
+    if photos:
+        with progress_bar("Enrolling"):
+            enrolled = _perform(settings, requests.Enrol(name, photos, force))
+        name, reports = enrolled.name, reports + enrolled.photos
+    used = sum(not report.problem for report in reports)
     if as_json:
-        print_json({"name": name, "used": used, "photos": lines})
+        print_json({"name": name, "used": used, "photos": reports})
     else:
-        _print_lines(lines)
-        say(f"{name}: {plural(used, 'photo')} added, {len(lines) - used} skipped.")
-    if not used and not any("duplicate" in line["skipped"] for line in lines):
-        raise FisherdError("no photo was usable")
+        _print_photos(reports)
+        say(f"{name}: {plural(used, 'photo')} added, {len(reports) - used} skipped.")
+    advice = _advice_on_doubts(name, reports)
+    if not any(report.problem in (None, "duplicate") for report in reports):
+        raise FisherdError(f"no photo was added: {advice}" if advice else "no photo was usable")
+    if advice:
+        say(f"About the skipped photos: {advice}", err=True)
 
 
 @click.command()
 @options.together(options.daemon_folders, options.as_json)
 def people(as_json: bool, config: Path | None, **flags: Any) -> None:
     """List everyone, with their photos, when they were last seen, and advice."""
-    from fisherd.household.roster import Person
-
+    settings = options.settings_from(config, **flags)
     with progress_bar("Reading the people folder"):
-        everyone = household_does(options.settings_from(config, **flags), "people")
+        everyone = _perform(settings, requests.ListPeople())
     if as_json:
         print_json(everyone)
     else:
-        print_roster(msgspec.convert(everyone, list[Person]), last_seen=True)
+        print_roster(everyone, last_seen=True)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@options.together(yes, options.daemon_folders)
+def rename(old: str, new: str, yes: bool, config: Path | None, **flags: Any) -> None:
+    """Rename a person, history included. If NEW exists, merge the two."""
+
+    settings, old, new = (
+        options.settings_from(config, **flags),
+        names.normal(old),
+        names.checked(new),
+    )
+    renamed = _perform(settings, requests.Rename(old, new, merge=yes))
+    if renamed.outcome == "taken":
+        warning = ", with another face" * renamed.faces_differ
+        question = f"{renamed.name} is enrolled already{warning}. Merge {old} into them, for good?"
+        click.confirm(for_terminal(question), abort=True, err=True)
+        renamed = _perform(settings, requests.Rename(old, new, merge=True))
+    done = f"Merged {old} into" if renamed.outcome == "merged" else f"Renamed {old} to"
+    say(f"{done} {renamed.name}, also in {plural(renamed.events, 'event')}.")
+    if renamed.faces_differ:
+        say(f"Their photos show two faces, and both are now named {renamed.name}.", colour="yellow")
 
 
 @click.command()
 @click.argument("seq", type=click.IntRange(1, 2**62))
 @click.argument("name", required=False)
 @click.option("--nobody", is_flag=True, help="It was none of the enrolled people.")
-@options.daemon_folders
-def correct(seq: int, name: str | None, nobody: bool, config: Path | None, **flags: Any) -> None:
-    """Say who was really in the recent identity event number SEQ."""
-    if bool(name) == nobody:
-        raise ConfigError("give either a NAME or --nobody")
-    answered, line = ask_daemon(options.settings_from(config, **flags), "correct", seq, name)
-    if not answered:
-        raise FisherdError("the daemon is not running, and only it remembers recent faces")
-    _print_lines([line])
-    say("The history is corrected.")
+@click.option("--undo", is_flag=True, help="Take the visit's correction back.")
+@options.together(force, options.daemon_folders)
+def correct(
+    seq: int,
+    name: str | None,
+    nobody: bool,
+    undo: bool,
+    force: bool,
+    config: Path | None,
+    **flags: Any,
+) -> None:
+    """Say who was really in the visit that event number SEQ belongs to."""
+    if bool(name) + nobody + undo != 1:
+        raise ConfigError("give either a NAME, --nobody or --undo")
+    settings = options.settings_from(config, **flags)
+    if undo:
+        undone = _perform(settings, requests.UndoCorrection(seq))
+        if undone.history or undone.photos:
+            say(f"The correction is undone, and {plural(undone.photos, 'photo')} deleted.")
+        else:
+            say("That visit has no correction.")
+        return
+    request = requests.Correct(seq, names.checked(name) if name else None, force)
+    corrected = _perform(settings, request)
+    _print_photos([corrected.face])
+    say(f"The history is corrected. To take it back: fisherd correct {seq} --undo")
+    if corrected.name and (advice := _advice_on_doubts(corrected.name, [corrected.face])):
+        say(f"About the skipped photo: {advice}", err=True)
 
 
 @click.command()
 @click.argument("name")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@options.daemon_folders
+@options.together(yes, options.daemon_folders)
 def forget(name: str, yes: bool, config: Path | None, **flags: Any) -> None:
     """Erase a person: photos, features, place in the model, and name in the journal."""
-    settings = options.settings_from(config, **flags)
+
+    settings, name = options.settings_from(config, **flags), names.normal(name)
     if not yes:
-        click.confirm(f"Erase {for_terminal(name)} for good?", abort=True, err=True)
-    photos, events = household_does(settings, "forget", names.normal(name))
-    erased = f"{plural(photos, 'photo')} erased, and the name in {plural(events, 'event')}"
-    say(f"Forgot {name}: {erased}.")
+        question = f"Erase {name} for good, with their photos in other people's folders?"
+        click.confirm(for_terminal(question), abort=True, err=True)
+    forgotten = _perform(settings, requests.Forget(name))
+    for path in forgotten.misfiled:
+        say(f"{path} showed {name}, and is erased too.")
+    for path in forgotten.lookalikes:
+        say(f"{path} looks like {name}, and stays. Delete it if it is theirs.", colour="yellow")
+    photos, events = plural(forgotten.photos, "photo"), plural(forgotten.events, "event")
+    say(f"Forgot {name}: {photos} erased, and the name in {events}.")
 
 
-COMMANDS = (enroll, people, correct, forget)
+COMMANDS = (enroll, people, rename, correct, forget)

@@ -7,7 +7,6 @@ import click
 
 from fisherd.cli import options
 from fisherd.cli.output import progress_bar, say
-from fisherd.cli.people import ask_daemon
 
 
 @click.command()
@@ -33,6 +32,7 @@ def doctor(config: Path | None, **flags: Any) -> None:
 @click.option("--http", metavar="HOST:PORT", help="As for `run`.")
 def link(config: Path | None, **flags: Any) -> None:
     """Print the address of the web page, with its login."""
+    from fisherd.service import control
     from fisherd.system import state
     from fisherd.web.link import web_link
 
@@ -41,10 +41,12 @@ def link(config: Path | None, **flags: Any) -> None:
         raise click.ClickException("the page is switched off by `web.enabled`")
     state.act_as_owner(settings.state)
     state.prepare(settings.state)
-    running, address = ask_daemon(settings, "address")
-    if not running:
+    try:
+        address = control.ask(settings, control.PageAddress())
+    except control.NoDaemonError:
         say("The daemon is not running on this state; the link will work once it is.", err=True)
-    say(web_link(settings.state, address if running else settings.http))
+        address = settings.http
+    say(web_link(settings.state, address))
 
 
 @click.group()

@@ -1,21 +1,20 @@
 """The SQLite journal: recent events, and which watched files are done."""
 
-import re
 import secrets
 import sqlite3
-import time
-import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-
-import msgspec
+from typing import Any
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
 from fisherd.protocol import Event
 
 FORMAT = 1
+CHECKPOINT_PAGES = 1000  # SQLite's default
+_SUFFIXES = ("", "-wal", "-shm")
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE head (epoch TEXT NOT NULL, seq INTEGER NOT NULL);
@@ -53,46 +52,43 @@ def check_format(database: sqlite3.Connection, path: Path) -> int:
 
 def set_aside(path: Path) -> None:
     """Keep a damaged journal for salvage, and free its place."""
-    for suffix in ("", "-wal", "-shm"):
+    for suffix in _SUFFIXES:
         if (part := Path(f"{path}{suffix}")).exists():
             part.replace(f"{path}.damaged{suffix}")
 
 
-def _without_name(path: str, name: str, others: Collection[str]) -> str:
-    """`Ann` goes from `Ann_7.jpg`, but not from `Annual.jpg`, nor from `Ann Lee` in `others`."""
-
-    def as_word(text: str) -> str:  # many other scripts have no spaces between words
-        return rf"(?<![^\W\d_]){re.escape(text)}(?![^\W\d_])" if text.isascii() else re.escape(text)
-
-    longer = [other for other in others if name.lower() in other.lower() != name.lower()]
-    pattern = "|".join([*map(as_word, longer), f"({as_word(name)})"])
-    composed = unicodedata.normalize("NFC", path)
-    erased = re.sub(pattern, lambda found: "_" if found[1] else found[0], composed, flags=re.I)
-    return path if erased == composed else erased
+def side_path(path: Path) -> Path:
+    """Where events are journalled while the journal at `path` is being rewritten."""
+    return Path(f"{path}.side")
 
 
-def renamed(event: Event, name: str, new_name: str | None, others: Collection[str] = ()) -> Event:
-    """With no new name, the old one also leaves the event's file path."""
-    changes: dict[str, str | None] = {}
-    if getattr(event, "name", None) == name:
-        changes["name"] = new_name
-    file = getattr(event, "file", None)
-    if file and new_name is None and (erased := _without_name(file, name, others)) != file:
-        changes["file"] = erased
-    return msgspec.structs.replace(event, **changes) if changes else event
+def delete(path: Path) -> None:
+    for suffix in _SUFFIXES:
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """For writing: a commit is on the disk, and what is deleted is overwritten."""
+    database = sqlite3.connect(path, timeout=1, check_same_thread=False)
+    try:
+        check_format(database, path)
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            database.execute(f"PRAGMA {pragma}")
+        database.execute("PRAGMA journal_size_limit = 4000000")
+    except BaseException:
+        database.close()
+        raise
+    return database
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         path.touch(0o660)  # SQLite would make it read-only for the group
-        self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
+        self._db, self._closed = connect(path), threading.Event()
+        self._checkpointer: threading.Thread | None = None
         try:
-            version = check_format(self._db, path)
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
-                self._db.execute(f"PRAGMA {pragma}")
-            self._db.execute("PRAGMA journal_size_limit = 4000000")
-            if not version:
+            if not check_format(self._db, path):
                 self._db.executescript(_SCHEMA)
             self.epoch, self.seq = self._db.execute("SELECT epoch, seq FROM head").fetchone()
         except BaseException:
@@ -100,6 +96,7 @@ class Journal:
             raise
 
     def close(self) -> None:
+        self._closed.set()
         self._db.close()
 
     def append(self, events: list[Event], marks: Marks, run: int, epoch: str, seq: int) -> None:
@@ -116,14 +113,57 @@ class Journal:
             )
             for event in events
         ]
+        self._write(rows, marks, epoch, seq)
+
+    def _write(self, rows: Iterable[Any], marks: Marks, epoch: str, seq: int) -> None:
+        if self._checkpointer and not self._checkpointer.is_alive():
+            self._checkpointer = None
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             for key, mark in marks.items():
-                if mark:
+                if mark is not None:
                     self._db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (*key, mark))
                 else:
                     self._db.execute("DELETE FROM marks WHERE source = ? AND key = ?", key)
             self._db.execute("UPDATE head SET epoch = ?, seq = ?", (epoch, seq))
+
+    def _newest(self) -> int:
+        return int(self._db.execute("SELECT seq FROM head").fetchone()[0])
+
+    def absorb_side_journal(self) -> None:
+        """Take in its events and marks, and delete it. An empty mark there removes ours."""
+        if not (path := side_path(self._path)).exists():
+            return
+        try:
+            with closing(Journal(path)) as side:
+                rows = side._db.execute("SELECT * FROM events").fetchall()
+                found = side._db.execute("SELECT source, key, nullif(mark, '') FROM marks")
+                marks, epoch, seq = {row[:2]: row[2] for row in found}, side.epoch, side.seq
+        except sqlite3.Error as error:
+            if not is_damage(error):
+                raise
+            # Its events are lost, which clients must see.
+            rows, marks, epoch, seq = [], {}, new_epoch(), self._newest()
+        if seq and seq >= self._newest():  # or it is one whose deletion a power cut undid
+            self._write(rows, marks, epoch, seq)
+            self.epoch, self.seq = epoch, seq
+        delete(path)
+
+    def checkpoint_in_background(self) -> None:
+        """For a long log that a reader holds up. Or the commit after it left would copy it all."""
+
+        def copy() -> None:
+            with suppress(sqlite3.Error), closing(connect(self._path)) as database:
+                while not self._closed.wait(1):
+                    busy, pages, copied = database.execute("PRAGMA wal_checkpoint").fetchone()
+                    if not busy and pages - copied < CHECKPOINT_PAGES:
+                        return
+
+        if self._checkpointer is None or not self._checkpointer.is_alive():
+            self._db.execute("PRAGMA wal_autocheckpoint = 0")
+            self._checkpointer = threading.Thread(target=copy, name="checkpoint", daemon=True)
+            self._checkpointer.start()
 
     def marks(self, source: str) -> dict[bytes, str]:
         return dict(self._db.execute("SELECT key, mark FROM marks WHERE source = ?", (source,)))
@@ -147,53 +187,36 @@ class Journal:
             query = f"DELETE FROM events WHERE seq IN ({oldest_slice}) AND (? OR sent < ?)"
             return self._db.execute(query, (too_big, oldest)).rowcount == 500
 
-    def _mentions(self, name: str) -> Iterable[tuple[int, bytes]]:
-        forms = [unicodedata.normalize(form, name) for form in ("NFC", "NFD")]
-        found = "instr(lower(CAST(body AS TEXT)), lower(?))"
-        needles = [protocol.encode(form)[1:-1].decode() for form in forms]
-        query = f"SELECT seq, body FROM events WHERE {found} OR {found}"
-        return self._db.execute(query, needles).fetchall()
 
-    def has_named(self, name: str) -> bool:
-        events = (protocol.decode(body) for _, body in self._mentions(name))
-        return any(getattr(event, "name", None) == name for event in events)
-
-    def rename(self, name: str, new_name: str | None, others: Collection[str]) -> int:
-        """Returns how many events changed. With no new name, no byte of the old one stays."""
-        changes = []
-        for seq, body in self._mentions(name):
-            event = protocol.decode(body)
-            if (changed := renamed(event, name, new_name, others)) is not event:
-                changes.append((protocol.encode(changed), seq))
-        with self._db:
-            self._db.executemany("UPDATE events SET body = ? WHERE seq = ?", changes)
-        if new_name is None:
-            self._db.execute("VACUUM")  # page splits leave copies of rows that no delete reaches
-            deadline = time.monotonic() + 20
-            while self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    advice = "close it and retry"
-                    raise FisherdError(f"another program is reading {self._path}; {advice}")
-            for damaged in self._path.parent.glob(f"{self._path.name}.damaged*"):
-                damaged.unlink()
-        return len(changes)
-
-
-def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:
-    """Run, time taken and body: of the sightings in that time, in order, then of corrections."""
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection of its own, which holds up no writer."""
     if not path.exists():
         raise FisherdError(f"there is no journal at {path}; give the daemon's --config or --state")
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             check_format(database, path)
-            yield from database.execute(
-                "SELECT run, taken, body FROM events WHERE seq IN (SELECT seq FROM events "
-                "INDEXED BY sightings WHERE type IN ('identity', 'left') "
-                "AND taken BETWEEN ? AND ?) ORDER BY seq",
-                (start, end),
-            )
-            yield from database.execute(
-                "SELECT run, taken, body FROM events WHERE type = 'corrected' ORDER BY seq"
-            )
+            yield database
     except sqlite3.Error as error:
         raise FisherdError(f"the journal {path} cannot be read: {error}") from None
+
+
+def time_of_sighting(path: Path, seq: int) -> float | None:
+    """When the `identity` or `left` event with that `seq` happened, if there is one."""
+    with reading(path) as database:
+        query = "SELECT taken FROM events WHERE seq = ? AND type IN ('identity', 'left')"
+        return next((float(taken) for (taken,) in database.execute(query, [seq])), None)
+
+
+def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:
+    """Run, time taken and body: of the sightings in that time, in order, then of corrections."""
+    with reading(path) as database:
+        yield from database.execute(
+            "SELECT run, taken, body FROM events WHERE seq IN (SELECT seq FROM events "
+            "INDEXED BY sightings WHERE type IN ('identity', 'left') "
+            "AND taken BETWEEN ? AND ?) ORDER BY seq",
+            (start, end),
+        )
+        yield from database.execute(
+            "SELECT run, taken, body FROM events WHERE type = 'corrected' ORDER BY seq"
+        )

@@ -13,6 +13,7 @@ import msgspec
 import zmq
 
 from fisherd import protocol
+from fisherd.events.gate import Gate
 from fisherd.events.journal import Marks
 from fisherd.events.recorder import Recorder
 from fisherd.events.sockets import Sockets
@@ -30,14 +31,15 @@ class Batch:
     events: list[Event]
     marks: Marks = field(default_factory=dict)
     then: Callable[[], None] | None = None
+    generation: int | None = None  # the gate's, when the work on these events began
 
 
 class Publisher(threading.Thread):
     def __init__(
-        self, recorder: Recorder, sockets: Sockets, heartbeat: Callable[[], Heartbeat]
+        self, recorder: Recorder, gate: Gate, sockets: Sockets, heartbeat: Callable[[], Heartbeat]
     ) -> None:
         super().__init__(name="publisher", daemon=True)
-        self.recorder = recorder
+        self.recorder, self.gate = recorder, gate
         self.listeners: list[Callable[[Event], None]] = []
         self.beat_at = time.monotonic()
         self._sockets, self._heartbeat = sockets, heartbeat
@@ -49,18 +51,19 @@ class Publisher(threading.Thread):
         self._queue.put(work)
         os.eventfd_write(self._bell, 1)
 
-    def call(self, function: Callable[[], int]) -> int:
+    def call(self, function: Callable[[], None]) -> None:
         """Run it on this thread, after all that was submitted before, and wait."""
-        done: Future[int] = Future()
+        done: Future[None] = Future()
 
         def run() -> None:
             try:
-                done.set_result(function())
+                function()
+                done.set_result(None)
             except Exception as error:  # raised again in the caller
                 done.set_exception(error)
 
         self.submit(run)
-        return done.result()
+        done.result()
 
     def close(self, timeout: float) -> None:
         self.submit(lambda: setattr(self, "_closing", True))
@@ -82,7 +85,7 @@ class Publisher(threading.Thread):
                 self._beat()
             if (now := time.monotonic()) >= beat_due:
                 beat_due, self.beat_at = now + 1, now
-                self.recorder.tend()
+                self.recorder.maintain()
                 self._beat()
         self.recorder.close()
         self._sockets.close()
@@ -103,6 +106,9 @@ class Publisher(threading.Thread):
     def _commit(self, batches: list[Batch]) -> None:
         if not batches:
             return
+        for batch in batches:
+            if batch.generation is not None:
+                self.gate.update(batch.events, batch.generation)
         marks = {key: mark for batch in batches for key, mark in batch.marks.items()}
         for event in self.recorder.record([e for batch in batches for e in batch.events], marks):
             self._send(event)

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -23,15 +23,6 @@ PRUNE_SECONDS = 10.0
 HELD_EVENTS = 20_000
 
 
-def _without_sightings_of(name: str, events: list[Event]) -> list[Event]:
-    """Only their own files lose the name, since any other event must give a path that exists."""
-    files = {getattr(e, "file", None) for e in events if getattr(e, "name", None) == name}
-    return [
-        journal.renamed(event, name, None) if getattr(event, "file", None) in files else event
-        for event in events
-    ]
-
-
 class Recorder:
     """For one thread at a time."""
 
@@ -39,22 +30,27 @@ class Recorder:
         self._on_failure = on_failure
         self.fault: str | None = None
         self.used_bytes = 0
-        self.forgotten: set[str] = set()  # work in flight may still carry these names
         self.epoch, self.seq = journal.new_epoch(), 0
         self._settings, self._path = settings, settings.journal_path
         self._journal: Journal | None = None
+        self._side: Journal | None = None
+        self._is_lent = False
         self._held: deque[Event] = deque(maxlen=HELD_EVENTS)  # published, and not yet on disk
         self._held_marks: dict[tuple[str, bytes], str | None] = {}
         self._retry_at = self._prune_at = 0.0
         try:
             self._journal = Journal(self._path)
+            self._journal.absorb_side_journal()
             self.epoch, self.seq = self._journal.epoch, self._journal.seq
         except (sqlite3.Error, OSError) as error:
-            self._fail(error)
+            self.fail(error)
         self._run = time.time_ns() // 1000
 
-    def _fail(self, error: sqlite3.Error | OSError) -> None:
-        damaged = isinstance(error, sqlite3.Error) and journal.is_damage(error)
+    def fail(self, error: sqlite3.Error | OSError) -> None:
+        """Go on without the journal. A damaged one is set aside."""
+        damaged = (
+            isinstance(error, sqlite3.Error) and journal.is_damage(error) and not self._is_lent
+        )
         if not self.fault:
             self.epoch = journal.new_epoch()
             self._on_failure()
@@ -67,15 +63,15 @@ class Recorder:
                 journal.set_aside(self._path)
 
     def close(self) -> None:
-        if self._journal:
-            self._journal.close()
-        self._journal = None
+        for each in filter(None, (self._journal, self._side)):
+            each.close()
+        self._journal = self._side = None
 
     def marks(self, source: str) -> dict[bytes, str]:
         try:
             return self._journal.marks(source) if self._journal else {}
         except sqlite3.Error as error:
-            self._fail(error)
+            self.fail(error)
             return {}
 
     def stamp(self, event: Event) -> None:
@@ -83,9 +79,7 @@ class Recorder:
         event.time = protocol.timestamp(time.time())
 
     def record(self, events: list[Event], marks: Marks) -> list[Event]:
-        """The events as they are to be published."""
-        for name in self.forgotten:
-            events = _without_sightings_of(name, events)
+        """Number the events, commit them with the marks, and return them."""
         oldest_live = time.time() - self._settings.events.max_age
         for event in events:
             self.seq += 1
@@ -93,19 +87,25 @@ class Recorder:
             if isinstance(event, Identity | Left):
                 event.stale |= protocol.seconds_of(protocol.taken_at(event)) < oldest_live
         try:
+            if self._side:
+                removals_too = {key: mark or "" for key, mark in marks.items()}
+                self._side.append(events, removals_too, self._run, self.epoch, self.seq)
+                return events
             if self._journal:
                 self._journal.append(events, marks, self._run, self.epoch, self.seq)
                 return events
         except sqlite3.Error as error:
-            self._fail(error)
+            self.fail(error)
         for event in events:
             event.epoch = self.epoch
         self._held += events
         self._held_marks |= marks
         return events
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Prune, or try a failed journal again."""
+        if self._is_lent:
+            return
         now, limits = time.monotonic(), self._settings.events
         try:
             if self._journal is None and now >= self._retry_at:
@@ -117,10 +117,11 @@ class Recorder:
                         return
                 self._prune_at, self.used_bytes = now + PRUNE_SECONDS, self._journal.used_bytes()
         except (sqlite3.Error, OSError) as error:
-            self._fail(error)
+            self.fail(error)
 
     def _recover(self) -> Journal:
         self._journal = Journal(self._path)
+        self._journal.absorb_side_journal()
         if self._held and self._held[0].seq <= self._journal.seq:
             # It could not be opened at start, so the numbers given since then are taken.
             self.epoch, self.seq = journal.new_epoch(), self._journal.seq
@@ -139,26 +140,35 @@ class Recorder:
         try:
             if self._journal:
                 rows = self._journal.after(request.since, self.epoch, request.limit)
+            if self._side:
+                rows += self._side.after(request.since, self.epoch, request.limit)
         except sqlite3.Error as error:
-            self._fail(error)
+            self.fail(error)
         rows = rows[: request.limit]
         through = rows[-1][0] if len(rows) == request.limit else self.seq
         return ReplayReply(self.epoch, through, [msgspec.Raw(body) for _, body in rows])
 
-    def has_named(self, name: str) -> bool:
-        with suppress(sqlite3.Error):
-            return self._journal.has_named(name) if self._journal else True
-        return True  # it cannot be ruled out
-
-    def rename(self, name: str, new_name: str | None, others: Collection[str] = ()) -> int:
-        """With no new name it is erased. `others` are the people who stay."""
-        if new_name is None:
-            self.forgotten.add(name)
-        held = (journal.renamed(event, name, new_name, others) for event in self._held)
-        self._held = deque(held, HELD_EVENTS)
+    def check_journal(self) -> Journal:
+        """Raise unless all events so far are on the disk. A failed journal is tried again."""
         try:
-            return (self._journal or self._recover()).rename(name, new_name, others)
+            return self._journal or self._recover()
         except (sqlite3.Error, OSError) as error:
-            if self.fault:
-                self.close()
-            raise FisherdError(f"the journal could not be changed: {error}. Try again.") from None
+            self.fail(error)
+            raise FisherdError(f"the journal is failing: {error}") from None
+
+    def lend(self, side: Journal) -> None:
+        """Write to `side` until `take_back`, so that another thread may rewrite the journal."""
+        self.check_journal()
+        self._side, self._is_lent = side, True
+
+    def take_back(self, *, checkpointed: bool) -> None:
+        if self._side:
+            self._side.close()
+        self._side, self._is_lent = None, False
+        try:
+            if self._journal:
+                if not checkpointed:
+                    self._journal.checkpoint_in_background()
+                self._journal.absorb_side_journal()
+        except (sqlite3.Error, OSError) as error:
+            self.fail(error)

@@ -1,100 +1,114 @@
-"""Changing the people folder. The caller keeps training paused meanwhile."""
+"""Changes to the people folder, written down first, so that they can be repeated after a crash."""
 
-import hashlib
-import io
+import os
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from fisherd.config.settings import Settings
-from fisherd.domain import Box
+from msgspec import Struct, field
+
 from fisherd.errors import PeopleError
-from fisherd.media import pictures
-from fisherd.people.examine import examine, examine_all
-from fisherd.people.folder import NOBODY, person_of, scan_people
-from fisherd.people.screening import screen
-from fisherd.pipeline.chain import Observer
-from fisherd.system.atomic import write_whole
+from fisherd.system.atomic import PARTIAL_FILES, sync_folder, write_whole
 from fisherd.system.file_names import printable, unused_path
 
 
-@dataclass
-class Line:
-    """One line of an enrolment report."""
-
-    photo: str
-    skipped: str | None = None
-    stored_as: str | None = None
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
-def entries_of(folder: Path, name: str) -> list[Path]:
-    """All that is this person's, under either spelling, with macOS's `._` companions."""
-    return [
-        entry
-        for entry in sorted(folder.iterdir())
-        if person_of(entry.name.removeprefix("._"), is_folder=entry.is_dir()) == name
-    ]
+def _existing_parent(path: Path) -> Path:
+    return next(parent for parent in path.parents if parent.exists())
 
 
-def _stored_form(data: bytes, box: Box | None) -> tuple[bytes, str]:
-    """A group photo is cut down to its subject, so that nobody else's face is kept."""
-    if box is None:
-        return data, pictures.Picture(io.BytesIO(data)).suffix
-    picture = pictures.decode_colour(io.BytesIO(data))
-    return pictures.to_jpeg(picture.crop(pictures.around(box, *picture.size)), 800, 95), ".jpg"
+def _folders_within(path: Path) -> Iterator[Path]:
+    """Itself and all below it, each before it is listed."""
+    if _is_real_folder(path):
+        yield path
+        for entry in path.iterdir():
+            yield from _folders_within(entry)
 
 
-def add_photos(
-    settings: Settings, name: str | None, offered: Sequence[tuple[str, bytes]]
-) -> list[Line]:
-    """Store those that pass the gate. With no name they are counter-examples."""
-    folder, observer = settings.people, Observer(settings.recognition, settings.weights_folders)
-    photos = scan_people(folder)
-    examined = examine_all(folder, photos, observer, settings.cache_path)
-    examined += [examine(io.BytesIO(data), observer) for _, data in offered]
-    persons = [photo.person for photo in photos] + [name] * len(offered)
-    outcomes = screen(persons, examined, comparable=observer.kind != "pixels")[len(photos) :]
-    homes = [entry for entry in entries_of(folder, name) if entry.is_dir()] if name else []
-    home = homes[0] if homes else folder / (name or NOBODY)
-    lines = []
-    for (label, data), outcome in zip(offered, outcomes, strict=True):
-        lines.append(Line(label, outcome.skipped))
-        if not outcome.skipped:
-            box = Box(*outcome.record["box"].tolist()) if outcome.examined.crowded else None
-            stored, suffix = _stored_form(data, box)
-            path = home / (hashlib.sha256(stored).hexdigest()[:12] + suffix)
-            home.mkdir(exist_ok=True)
-            write_whole(path, stored)
-            lines[-1].stored_as = printable(str(path.relative_to(folder)))
-    return lines
+def _move(source: Path, target: Path) -> None:
+    if not os.path.lexists(source):
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if os.path.lexists(target) and not (target.exists() and target.samefile(source)):
+        target = unused_path(target)  # something came there after this was planned
+    if source.is_symlink() and source.parent != target.parent:  # it may be relative
+        if not os.path.lexists(target):
+            target.symlink_to(os.path.realpath(source))
+        source.unlink()
+    else:
+        source.rename(target)
 
 
-def remove_person(folder: Path, name: str) -> None:
+def _remove(path: Path) -> None:
     """A link is removed, never what it leads to."""
-    for entry in entries_of(folder, name):
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
+    if _is_real_folder(path):
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
-def remove_photos(folder: Path, paths: Sequence[str]) -> int:
-    """Only a path that the scan itself gives is ever touched."""
-    found = [p for p in scan_people(folder) if printable(p.path) in paths] if paths else []
-    for photo in found:
-        (folder / photo.path).unlink()
-    return len(found)
+class FolderEdit(Struct):
+    """Paths under the people folder, in the order that they are dealt with."""
 
+    add: list[str] = field(default_factory=list)  # each is staged in a file named by its index
+    move: list[tuple[str, str]] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    remove_if_empty: list[str] = field(default_factory=list)
+    make: list[str] = field(default_factory=list)  # empty folders
 
-def rename_person(folder: Path, name: str, new_name: str) -> None:
-    entries, home = entries_of(folder, name), folder / new_name
-    if not entries:
-        raise PeopleError(f"nobody called {name} is enrolled")
-    if entries_of(folder, new_name):
-        raise PeopleError(f"{new_name} is enrolled already")
-    if entries[0].is_dir():
-        entries.pop(0).rename(home)
-    home.mkdir(exist_ok=True)
-    for entry in entries:
-        entry.rename(unused_path(home / ("more" if entry.is_dir() else f"photo{entry.suffix}")))
+    def __bool__(self) -> bool:
+        return bool(self.add or self.move or self.remove)
+
+    def _parents(self, root: Path) -> set[Path]:
+        paths = (*self.add, *(path for pair in self.move for path in pair), *self.remove)
+        return {_existing_parent(root / path) for path in paths}
+
+    def _folders_to_change(self, root: Path) -> Iterator[Path]:
+        yield from self._parents(root)
+        for path in self.remove:
+            yield from _folders_within(root / path)
+        for source, target in self.move:
+            if Path(source).parent != Path(target).parent and _is_real_folder(root / source):
+                yield root / source  # its `..` changes
+
+    def check(self, root: Path) -> None:
+        """Raise now what could stop `apply` half-way."""
+        for folder in self._folders_to_change(root):
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                raise PeopleError(
+                    f"{printable(str(folder))} is read-only or out of reach, so nothing was "
+                    "changed. Make it writable, and try again."
+                )
+        for source, target in self.move:
+            if (root / source).lstat().st_dev != _existing_parent(root / target).stat().st_dev:
+                raise PeopleError(
+                    f"{printable(source)} and {printable(target)} are on different disks, so "
+                    "nothing was changed. Move the photos yourself, and try again."
+                )
+
+    def apply(self, root: Path, staged: Path) -> None:
+        """Whatever is done already is passed over."""
+        for index, path in enumerate(self.add):
+            if not (root / path).exists():
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                write_whole(root / path, (staged / str(index)).read_bytes())
+        for source, target in self.move:
+            _move(root / source, root / target)
+        for path in self.remove:
+            _remove(root / path)
+        for path in self.make:
+            (root / path).mkdir(exist_ok=True)
+        for folder in self._parents(root) | {root}:
+            for partial in folder.glob(PARTIAL_FILES):
+                partial.unlink()
+            sync_folder(folder)
+        for folder in {root / path for path in self.remove_if_empty} - {root}:
+            with suppress(OSError):
+                folder.rmdir()
+
+    def has_added_all(self, root: Path) -> bool:
+        return all((root / path).exists() for path in self.add)

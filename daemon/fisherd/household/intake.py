@@ -1,11 +1,11 @@
 """Collecting enrolment photos from files, clips and cameras, with the user's own rights."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from fisherd.config.settings import Settings, SourceSettings
 from fisherd.errors import ConfigError, MediaError
+from fisherd.household.requests import Offered, PhotoReport
 from fisherd.media import pictures
 from fisherd.media.kinds import picture_or_frames
 from fisherd.media.tree import Unreadable, entries_in
@@ -16,20 +16,25 @@ from fisherd.system.file_names import printable
 CLIP_FRAMES_A_SECOND = 5
 MOST_BYTES = 500_000_000
 
-Offered = tuple[str, bytes]
+
+def _numbered(label: str, views: list[bytes]) -> list[Offered]:
+    return [Offered(f"{label} {n}", memoryview(view)) for n, view in enumerate(views, 1)]
+
+
+def film(camera: capture.Camera, seconds: float) -> list[Offered]:
+    return _numbered("camera view", pick_views(capture.frames_of(camera, seconds), camera.source))
 
 
 def _from_file(path: str) -> list[Offered]:
     with pictures.open_plain_file(path) as file:
         media = picture_or_frames(file, CLIP_FRAMES_A_SECOND)
         if not isinstance(media, pictures.Picture):
-            views = enumerate(pick_views(media), 1)
-            return [(f"{printable(path)}, view {number}", view) for number, view in views]
+            return _numbered(f"{printable(path)}, view", pick_views(media))
         file.seek(0)
-        return [(printable(path), file.read())]
+        return [Offered(printable(path), memoryview(file.read()))]
 
 
-def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[dict[str, Any]]]:
+def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[PhotoReport]]:
     """The photos, and a report line for each file that gave none.
 
     All are read at once, since under sudo the right to read them goes with the first change.
@@ -45,27 +50,15 @@ def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[dict[str, Any]
         try:
             found = _from_file(path)
         except MediaError as error:
-            lines.append({"photo": printable(path), "skipped": str(error), "stored_as": None})
+            lines.append(PhotoReport(printable(path), str(error), problem="unusable"))
             continue
-        if (size := size + sum(len(data) for _, data in found)) > MOST_BYTES:
+        if (size := size + sum(len(photo.data) for photo in found)) > MOST_BYTES:
             raise ConfigError(
                 f"these photos are over the limit of {MOST_BYTES // 10**6} MB, and none was added. "
                 "Give fewer at a time; a few dozen good ones are plenty."
             )
         photos += found
     return photos, lines
-
-
-def batches(photos: Iterable[Offered], most_bytes: int) -> Iterator[list[Offered]]:
-    batch, size = list[Offered](), 0
-    for photo in photos:
-        if batch and size + len(photo[1]) > most_bytes:
-            yield batch
-            batch, size = [], 0
-        batch.append(photo)
-        size += len(photo[1])
-    if batch:
-        yield batch
 
 
 def camera_named(settings: Settings, name: str) -> SourceSettings:
@@ -81,7 +74,7 @@ def camera_named(settings: Settings, name: str) -> SourceSettings:
 def from_camera(source: SourceSettings, seconds: float) -> list[Offered]:
     with capture.opened(source) as sink:
         try:
-            return capture.photos_from(capture.Camera(source, lambda: sink.frame), seconds)
+            return film(capture.Camera(source, lambda: sink.frame), seconds)
         except MediaError as error:
             cause = (
                 f" ({sink.cause}). Check it, or give photos in place of --from."

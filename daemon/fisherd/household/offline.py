@@ -8,15 +8,18 @@ from contextlib import closing, contextmanager
 
 from fisherd.config.settings import MqttSettings, Settings
 from fisherd.errors import ConfigError
+from fisherd.events.editor import JournalEditor
+from fisherd.events.gate import Gate
 from fisherd.events.recorder import Recorder
 from fisherd.household.operations import Household
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
+from fisherd.protocol import Event
 from fisherd.system.file_names import printable
 from fisherd.visits.recent import Recent
 
 
-class _Quiet:
+class _PrintRefusals:
     def model_loaded(self, stored: StoredModel) -> None:
         pass
 
@@ -39,18 +42,25 @@ def _withdraw_from_broker(settings: Settings, broker: MqttSettings, names: tuple
 
 @contextmanager
 def offline_household(settings: Settings) -> Iterator[Household]:
-    reloader = Reloader(settings, _Quiet(), threading.Event())
+    reloader = Reloader(settings, _PrintRefusals(), threading.Event())
     reloader.check_file(hold_back=False)
     if reloader.stored and not (settings.named_people or settings.model):
         folder = reloader.stored.origin.folder
         if folder != printable(str(settings.people.resolve())):
             raise ConfigError(f"this state's model came from {folder}; give that with --people")
     with closing(Recorder(settings)) as recorder:
-        recent, before = Recent(settings), reloader.stored.model.names if reloader.stored else ()
-        yield Household(reloader, recent, lambda work: work(recorder), publish=lambda event: None)
-        if (
-            settings.mqtt
-            and reloader.stored
-            and (recorder.forgotten or set(before) - set(reloader.stored.model.names))
-        ):
-            _withdraw_from_broker(settings, settings.mqtt, reloader.stored.model.names)
+
+        def record(event: Event) -> None:
+            recorder.record([event], {})
+
+        gate, before = Gate(), reloader.stored
+        journal = JournalEditor(settings.journal_path, recorder, lambda work: work(), record)
+        try:
+            yield Household(reloader, journal, gate, Recent(settings, gate))
+        finally:
+            names = reloader.stored.model.names if reloader.stored else None
+            someone_left = gate.generation or (
+                before and set(before.model.names) - set(names or ())
+            )
+            if settings.mqtt and names is not None and someone_left:
+                _withdraw_from_broker(settings, settings.mqtt, names)

@@ -1,28 +1,20 @@
 """Who a model knows, and what would help it know them better."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
+from fisherd.household.requests import Person
 from fisherd.models.model_file import StoredModel
-from fisherd.people.folder import NOBODY, owner_of
+from fisherd.people import names
+from fisherd.people.folder import NOBODY, denied_name, owner_of, without_photos
 from fisherd.recognition import knn
 from fisherd.recognition.lda import class_means
 from fisherd.recognition.model import Model
 from fisherd.system.file_names import natural_order
 
 ENOUGH_PHOTOS = 3
-
-
-@dataclass
-class Person:
-    name: str
-    photos: list[str] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    counter_examples: list[str] = field(default_factory=list)  # those nearest to this person
-    advice: list[str] = field(default_factory=list)
-    last_seen: str | None = None
 
 
 def _close_pairs(model: Model) -> dict[str, str]:
@@ -40,29 +32,41 @@ def _close_pairs(model: Model) -> dict[str, str]:
     return close
 
 
-def counter_examples(stored: StoredModel) -> dict[str, list[str]]:
-    """Their paths, under the person whom each is most like."""
-    model, found = stored.model, defaultdict[str, list[str]](list)
+def _nearest_people(stored: StoredModel) -> dict[str, str]:
+    """For each counter-example's path, the person whom it is most like."""
+    model, found = stored.model, {}
     members = int((model.labels < len(model.names)).sum())
     for point, path in zip(model.points[members:], stored.origin.photos[members:], strict=True):
         scores = knn.scores(point[None], model.points[:members], cosine=model.projection.cosine)
-        found[model.names[model.labels[scores.argmax()]]].append(path)
+        found[path] = model.names[model.labels[scores.argmax()]]
     return found
 
 
-def roster(stored: StoredModel) -> list[Person]:
-    everyone: dict[str, Person] = defaultdict(lambda: Person(""))
+def roster(stored: StoredModel, folder: Path | None = None) -> list[Person]:
+    """With the people `folder`, it includes those who have no photo left."""
+    everyone = {name: Person(name) for name in stored.model.names}
+    by_key = {names.key(name): person for name, person in everyone.items()}
+
+    def person_called(name: str) -> Person:
+        person = everyone.get(name) or by_key.setdefault(names.key(name), Person(name))
+        return everyone.setdefault(person.name, person)
+
     for path in stored.origin.photos:
-        everyone[owner_of(path)].photos.append(path)
+        if (owner := owner_of(path)) != NOBODY:
+            person_called(owner).photos.append(path)
     for path, why in stored.origin.skipped.items():
-        everyone[owner_of(path)].skipped[path] = why
-    everyone.pop(NOBODY, None)
-    for name, paths in counter_examples(stored).items():
-        everyone[name].counter_examples = paths
+        if (owner := owner_of(path)) != NOBODY:
+            person_called(owner).skipped[path] = why
+    for path, nearest in _nearest_people(stored).items():
+        person_called(denied_name(path) or nearest).counter_examples.append(path)
+    with suppress(OSError):  # the reloader reports a folder that cannot be read
+        for name in without_photos(folder, everyone) if folder else ():
+            person_called(name)
     close = _close_pairs(stored.model)
     for name, person in everyone.items():
-        person.name = name
-        if not person.photos:
+        if not (person.photos or person.skipped):
+            person.advice.append("No photo is left: add some, or forget this person.")
+        elif not person.photos:
             person.advice.append("No photo is usable, so this person cannot be named: add some.")
         elif len(person.photos) < ENOUGH_PHOTOS:
             person.advice.append("Add photos: five from different days work well.")

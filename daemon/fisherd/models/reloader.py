@@ -1,4 +1,4 @@
-"""Keeps the model file true to the people folder, and the served model true to the file."""
+"""Retrains when the people folder changes, and reloads when the model file does."""
 
 import os
 import threading
@@ -49,17 +49,17 @@ class Reloader(threading.Thread):
         self._sink, self._stopping, self._stopwatch = sink, stop, stopwatch
         self._lock, self._wake = threading.RLock(), threading.Event()
         self._wanted = threading.Event()  # someone is waiting for the lock
-        self._file_seen: tuple[int, ...] | str | None = "never"
-        self._file_holds: StoredModel | None = None
+        self._file_signature: tuple[int, ...] | str | None = "never"
+        self._on_disk: StoredModel | None = None
         self._changed_at = self._scan_at = self._scan_cost = 0.0
         self._serve_outdated_at = time.monotonic() + OUTDATED_GRACE_SECONDS
         self._hints = Watch(self._on_hint, more=[fs.DirDeletedEvent])
         self._watched: str | None = None
-        self._seen_from_outside: object = None
+        self._last_unwatched_state: object = None
 
     def reload(self) -> None:
         """Read the file and the folder again, changed or not."""
-        self._file_seen, self._scan_at = "never", 0.0
+        self._file_signature, self._scan_at = "never", 0.0
         self._wake.set()
 
     def _on_hint(self, event: fs.FileSystemEvent) -> None:
@@ -68,7 +68,7 @@ class Reloader(threading.Thread):
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Stops any training in flight, and starts none, so the caller may change the folder."""
+        """Stop any training in flight, and start none, so that the caller may change the folder."""
         while not self._lock.acquire(timeout=0.02):
             self._wanted.set()
         self._wanted.clear()
@@ -78,45 +78,47 @@ class Reloader(threading.Thread):
             self._lock.release()
 
     def refresh(self, *, after_removal: bool = False) -> StoredModel:
-        """Return once the served model is true to the folder as it is now."""
+        """Return once the served model reflects every change made to the folder so far."""
         with self.paused():
             self.check_file(hold_back=True)
             if after_removal:  # train in any case: a run that was cut short may have cached them
-                self._file_holds = None
-            for _ in range(5):
-                if self._train_if_outdated(insist=True, may_be_empty=after_removal) and self.stored:
-                    return self.stored
-        raise PeopleError("the people folder keeps changing; try again when it is quiet")
+                self._on_disk = None
+            if self._train_if_outdated(insist=True, may_be_empty=after_removal) and self.stored:
+                return self.stored
+        raise ModelError("the daemon is stopping")
 
     def run(self) -> None:
         while not self._stopping.is_set():
             self._wake.clear()
             with self._lock:
                 self.check_file(hold_back=self.settings.model is None)
-                if self._watched and self._outside_view() != self._seen_from_outside:
+                if self._watched and self._unwatched_state() != self._last_unwatched_state:
                     self._scan_at = 0.0
                 quiet = time.monotonic() - self._changed_at >= QUIET_SECONDS
                 if self.settings.model is None and quiet and time.monotonic() >= self._scan_at:
-                    self._tend_folder()
+                    self._follow_folder()
             self._wake.wait(POLL_SECONDS if quiet and self._scan_at else QUIET_SECONDS / 2)
 
     def check_file(self, *, hold_back: bool) -> None:
-        """With `hold_back`, a first model waits until it is known to be the best there is."""
+        """Load the model file if it has changed, and serve it.
+
+        With `hold_back` the first one is not served yet, since it may be older than the folder.
+        """
         path, seen = self.settings.model_path, None
         with suppress(OSError):
             status = path.stat()
             seen = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if seen == self._file_seen:
+        if seen == self._file_signature:
             return
-        self._file_seen, self._file_holds, self._scan_at = seen, None, 0.0
+        self._file_signature, self._on_disk, self._scan_at = seen, None, 0.0
         if seen is None and self.settings.model is None:
             return
         try:
-            self._file_holds = model_file.load(path)
+            self._on_disk = model_file.load(path)
             if self.stored or not hold_back:
-                self._serve(self._file_holds)
+                self._serve(self._on_disk)
         except ModelError as error:
-            self._file_holds, self.file_fault = None, str(error)
+            self._on_disk, self.file_fault = None, str(error)
             self._sink.model_refused(str(error))
 
     def _serve(self, stored: StoredModel) -> None:
@@ -124,19 +126,19 @@ class Reloader(threading.Thread):
         self.stored, self.recogniser, self.file_fault = stored, recogniser, None
         self._sink.model_loaded(stored)
 
-    def _serve_what_there_is(self) -> None:
-        if self._file_holds and not self.stored:
+    def _serve_outdated_model(self) -> None:
+        if self._on_disk and not self.stored:
             with suppress(ModelError):  # its weights are gone; training will replace it
-                self._serve(self._file_holds)
+                self._serve(self._on_disk)
 
-    def _tend_folder(self) -> None:
+    def _follow_folder(self) -> None:
         changed_at = self._changed_at
         try:
             done = self._train_if_outdated(insist=False)
             pause = pause_after_scan(self._scan_cost) * done
             self.folder_fault = self.training_fault = None
         except (FisherdError, OSError) as error:
-            self._serve_what_there_is()
+            self._serve_outdated_model()
             if str(error) not in (self.folder_fault, self.training_fault):
                 self._sink.model_refused(str(error))
             if isinstance(error, PeopleError):
@@ -146,8 +148,8 @@ class Reloader(threading.Thread):
         if self._changed_at == changed_at:
             self._scan_at = time.monotonic() + pause
 
-    def _outside_view(self) -> object:
-        """What no notification tells: the folder was moved or unmounted, or SFace has come."""
+    def _unwatched_state(self) -> object:
+        """What changes with no notification: which folder is mounted, and SFace's arrival."""
         with suppress(OSError):
             features = training.resolved(self.settings.recognition, self.settings.weights_folders)
             return identity_of(self.settings.people), features
@@ -160,9 +162,9 @@ class Reloader(threading.Thread):
         with suppress(OSError):  # scans find changes too, only later
             self._hints.move_to(os.path.realpath(self.settings.people))
 
-    def _survey(self, may_be_empty: bool) -> tuple[str, int]:
+    def _scan(self, may_be_empty: bool) -> tuple[str, int]:
         """The fingerprint that the model should have, and the number of photos."""
-        settings, last = self.settings, self.stored or self._file_holds
+        settings, last = self.settings, self.stored or self._on_disk
         began, photos = time.thread_time(), scan_people(settings.people)
         self._scan_cost = time.thread_time() - began
         identity = identity_of(settings.people)
@@ -177,31 +179,32 @@ class Reloader(threading.Thread):
                 "came from. Is it mounted? To start afresh, add a photo or use `fisherd forget`."
             )
         self._watch(identity)
-        self._seen_from_outside = self._outside_view()
+        self._last_unwatched_state = self._unwatched_state()
         options = training.resolved(settings.recognition, settings.weights_folders)
         return training.fingerprint(photos, options), len(photos)
 
     def _train_if_outdated(self, *, insist: bool, may_be_empty: bool = False) -> bool:
-        """False if it must be tried again."""
-        wanted, photos = self._survey(may_be_empty)
-        if not (self._file_holds and self._file_holds.origin.fingerprint == wanted):
+        """Return False if training was interrupted, or the folder changed meanwhile."""
+        wanted, photos = self._scan(may_be_empty)
+        if not (self._on_disk and self._on_disk.origin.fingerprint == wanted):
             deadline = time.monotonic() + 120 + 2 * photos
 
             def keep_waiting() -> bool:
                 if time.monotonic() > deadline:
                     raise ModelError("training took too long, and was stopped")
                 if time.monotonic() > self._serve_outdated_at:
-                    self._serve_what_there_is()
+                    self._serve_outdated_model()
                 return not self._stopping.is_set() and (insist or not self._wanted.is_set())
 
             candidate = self.settings.state / PARTIAL_FILES.replace("*", "candidate")
             try:
                 if not train_in_child(self.settings, candidate, keep_waiting):
                     return False
-                made, now_wanted = model_file.load(candidate).origin, self._survey(may_be_empty)[0]
+                made, now_wanted = model_file.load(candidate).origin, self._scan(may_be_empty)[0]
                 if made.build != build_id():
                     raise ModelError("fisherd was upgraded while it was running; restart it")
-                if made.fingerprint != now_wanted:
+                # Whoever insists cannot wait for a quiet folder. The next round trains again.
+                if made.fingerprint != now_wanted and not insist:
                     return False
                 candidate.replace(self.settings.model_path)
             finally:
@@ -211,5 +214,5 @@ class Reloader(threading.Thread):
             if self.file_fault:
                 raise ModelError(self.file_fault)
         elif not self.stored:
-            self._serve(self._file_holds)
+            self._serve(self._on_disk)
         return True

@@ -1,5 +1,6 @@
 """What was found in each enrolment photo, so that it is examined once. Its keys are hashes."""
 
+import os
 import sqlite3
 from collections.abc import Collection
 from pathlib import Path
@@ -8,6 +9,8 @@ COMMIT_EVERY = 500  # so that a long training that is cut short is not all lost
 
 
 def _open(path: Path) -> tuple[sqlite3.Connection, dict[bytes, bytes]]:
+    if path.exists() and not os.access(path, os.R_OK | os.W_OK):
+        path.unlink()  # or the faces of those who are forgotten would stay in it
     database = sqlite3.connect(path)
     try:
         database.execute("PRAGMA secure_delete = ON")

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fisherd.errors import PeopleError
 from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.people import names
+from fisherd.system.file_names import is_clutter
 
 NOBODY = ".nobody"
+CONFIRMED = "confirmed-"  # starts the file name of a photo that the user insisted on
 
 
 class Photo(NamedTuple):
@@ -31,6 +33,32 @@ def person_of(top: str, *, is_folder: bool) -> str:
 def owner_of(path: str) -> str:
     top, slash, _ = path.partition("/")
     return person_of(top, is_folder=bool(slash))
+
+
+def denied_name(path: str) -> str | None:
+    """Who a counter-example is not: Gus for `.nobody/Gus/1.jpg`. None means everyone."""
+    _, *folders, _ = path.split("/")
+    return names.normal(folders[0]) if folders else None
+
+
+def is_confirmed(path: str) -> bool:
+    return "/" in path and path.rpartition("/")[2].startswith(CONFIRMED)
+
+
+def owners_in(folder: Path) -> dict[Path, str]:
+    """Each top-level file and folder, and whose it is. macOS's `._` companions count too."""
+    return {
+        entry: person_of(name, is_folder=entry.is_dir() or (folder / name).is_dir())
+        for entry in (sorted(folder.iterdir()) if folder.is_dir() else ())
+        if not is_clutter(name := entry.name.removeprefix("._") or ".")
+    }
+
+
+def without_photos(folder: Path, with_photos: Iterable[str]) -> list[str]:
+    """Those who have a folder, and nothing in it."""
+    known = set(map(names.key, with_photos))
+    owners = (owner for entry, owner in owners_in(folder).items() if owner and entry.is_dir())
+    return list({key: o for o in owners if (key := names.key(o)) not in known}.values())
 
 
 def _files_under(folder: Path) -> Iterator[Found]:

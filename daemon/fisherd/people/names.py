@@ -1,16 +1,36 @@
-"""People's names: any script, one spelling, and never a path."""
+"""People's names: any script, whatever the case, and never a path."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
 
 from fisherd.errors import ConfigError
 from fisherd.system.file_names import is_clutter, printable
 
 LONGEST_NAME = 200  # bytes; a folder's name may have 255
+# What other products call the folders that hold nobody in particular.
+_PLACEHOLDER = re.compile(
+    r"(unknown|unrecogni[sz]ed|stranger|train|training)s?([ _-]?(faces?|people|persons?|images))?"
+)
 
 
 def normal(name: str) -> str:
     """macOS decomposes accents in file names, and nearly everything else composes them."""
     return unicodedata.normalize("NFC", printable(name)).strip()
+
+
+def key(name: str) -> str:
+    """Equal for names that differ only in case, which are one person's."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def best_spelling(spellings: Iterable[str]) -> str:
+    """`Dan` before `DAN`, and that before `dan`."""
+    return min(spellings, key=lambda name: (name.islower() or name.isupper(), name))
+
+
+def is_placeholder(name: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(key(name)))
 
 
 def checked(name: str) -> str:
@@ -23,4 +43,6 @@ def checked(name: str) -> str:
         raise ConfigError(f"{name!r} cannot be a name: it holds a slash or a control character")
     if is_clutter(name):
         raise ConfigError(f"{name!r} cannot be a name: its folder would be hidden or temporary")
+    if is_placeholder(name):
+        raise ConfigError(f"{name!r} cannot be a name: it stands for nobody in particular")
     return name

@@ -10,7 +10,7 @@ from fisherd.domain import Frame
 from fisherd.errors import MediaError
 from fisherd.media import pictures
 from fisherd.people.examine import subjects
-from fisherd.people.screening import AGREES
+from fisherd.people.likeness import AGREES
 from fisherd.pipeline.chain import ANY_SOURCE, Observer, full_range, rotated
 
 MOST_VIEWS = 8

@@ -35,7 +35,6 @@ class CameraRunner(Runner):
         super().__init__(name, source, shared, pool)
         self.thread = self.reader = CameraReader(source, self, shared.stop)
         self.newest: Arrival | None = None
-        self.present: list[Presence] = []
         self.drawn: tuple[Region, ...] = ()
         self._pipeline = VideoPipeline(source, self.track_numbers)
         self._dropped = shared.metrics.dropped.labels(name)
@@ -44,13 +43,20 @@ class CameraRunner(Runner):
         self._taken = threading.Condition()
         self._on_a_worker = False
         self._zero = 0.0
+        self._generation = 0  # the gate's, when the pipeline last took the model
+        self._present: tuple[list[Presence], int] = [], 0
 
     def ignore_too(self, regions: tuple[Region, ...]) -> None:
         self.drawn = regions
         self._pipeline.source = replace(self.source, ignore=self.source.ignore + regions)
 
-    def check_pulse(self) -> None:
-        """From outside the reader, which may itself be stuck in a driver or in FFmpeg."""
+    def in_view(self) -> list[tuple[Presence, str | None]]:
+        """Each face that is being followed, with its person's present name."""
+        (faces, generation), gate = self._present, self.shared.publisher.gate
+        return [(p, gate.name_now(p.match.name if p.match else None, generation)) for p in faces]
+
+    def check_for_silence(self) -> None:
+        """Call this from outside the reader, which may be stuck in a driver or in FFmpeg."""
         expected = self.source.kind != "video" and self.state != "down"
         if expected and time.monotonic() - self.read_at > SILENT_SECONDS:
             self.went_down(NO_FRAMES)
@@ -89,7 +95,8 @@ class CameraRunner(Runner):
         self._publish(self._pipeline.finish())
 
     def _judge_again(self) -> None:
-        if recogniser := self.shared.reloader.recogniser:
+        self._generation, recogniser = self.shared.current_model()
+        if recogniser:
             self._publish(self._pipeline.adopt(recogniser))
 
     def _post(self, work: Arrival | Callable[[], None]) -> None:
@@ -106,20 +113,26 @@ class CameraRunner(Runner):
         try:
             if not isinstance(work, Arrival):
                 work()
-            elif (recogniser := self.shared.reloader.recogniser) and not self.shared.stop.is_set():
-                self._zero = work.zero
-                happenings = self._pipeline.step(work.frame, recogniser)
-                self._publish(happenings, lambda: self.latency.observe(time.monotonic() - work.at))
+            elif not self.shared.stop.is_set():
+                self._analyse(work)
         finally:
             with self._taken:
                 self._on_a_worker = bool(self._inbox)
                 if self._inbox:
                     self.pool.schedule(self._work)
 
+    def _analyse(self, arrival: Arrival) -> None:
+        self._generation, recogniser = self.shared.current_model()
+        if recogniser:
+            self._zero = arrival.zero
+            happenings = self._pipeline.step(arrival.frame, recogniser)
+            self._publish(happenings, lambda: self.latency.observe(time.monotonic() - arrival.at))
+
     def _publish(self, happenings: list[Happening], then: Callable[[], None] | None = None) -> None:
-        self.present = self._pipeline.present
+        self._present = self._pipeline.present, self._generation
         if happenings:
             reports = [Report(protocol.event_for(h, self.name, self._zero), h) for h in happenings]
-            self.shared.publisher.submit(Batch(self.keep_faces(reports), then=then))
+            events = self.keep_faces(reports, self._generation)
+            self.shared.publisher.submit(Batch(events, then=then, generation=self._generation))
         elif then:
             then()

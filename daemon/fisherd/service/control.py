@@ -1,29 +1,44 @@
-"""The control socket, over which commands reach a running daemon's `Household`."""
+"""The control socket, over which commands reach a running daemon."""
 
 import logging
 import os
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.household.requests import HouseholdRequest, Offered, R, Request
 from fisherd.system import ports
-
-if TYPE_CHECKING:
-    from fisherd.household.operations import Household
+from fisherd.system.file_names import printable
 
 log = logging.getLogger(__name__)
 
 SOCKET = "control.sock"
-MAX_BYTES = 500_000_000
-OPERATIONS = ("enrol", "capture", "correct", "forget", "rename", "people", "address")
+MAX_BYTES = 510_000_000
+
+
+class Capture(Request[list[Offered] | None]):
+    """Film a camera, given by its name or its input. The result is None if it is not ours."""
+
+    source: str
+    seconds: float
+
+
+class PageAddress(Request[str]):
+    pass
+
+
+DaemonRequest = HouseholdRequest | Capture | PageAddress
+
+
+class NoDaemonError(FisherdError):
+    pass
 
 
 @contextmanager
@@ -36,61 +51,58 @@ def _address(state: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def perform(household: "Household", operation: str, arguments: list[Any]) -> Any:
-    if operation not in OPERATIONS:
-        raise FisherdError(f"the daemon does not know {operation!r}; restart it after an upgrade")
-    return getattr(household, operation)(*arguments)
-
-
-def _decode(request: bytes) -> tuple[bytes, str, list[Any]]:
+def _decode(message: bytes) -> tuple[bytes, DaemonRequest]:
+    """The people folder that the command expects, if it names one, and its request."""
     try:
-        return msgspec.msgpack.decode(request, type=tuple[bytes, str, list[Any]])
+        return msgspec.msgpack.decode(message, type=tuple[bytes, DaemonRequest])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ConfigError(f"bad request: {error}") from None
+        raise ConfigError(f"bad request: {error}. Restart the daemon after an upgrade.") from None
 
 
-def serve(state: Path, household: "Household") -> None:
+def serve(settings: Settings, answer: Callable[[DaemonRequest], object]) -> None:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            if not (request := self.rfile.read(MAX_BYTES)):  # from `is_served`
+            if not (message := self.rfile.read(MAX_BYTES)):  # from `is_served`
                 return
             try:
-                people, operation, arguments = _decode(request)
-                ours = household.reloader.settings.people
-                if people and os.fsdecode(people) != os.path.realpath(ours):
+                people, request = _decode(message)
+                if people and os.fsdecode(people) != os.path.realpath(ours := settings.people):
                     raise ConfigError(f"the daemon on this state has its people in {ours}")
-                reply = (0, perform(household, operation, arguments))
+                reply = (0, answer(request))
             except (FisherdError, OSError) as error:
-                reply = (getattr(error, "exit_status", 1), str(error))
+                reply = (getattr(error, "exit_status", 1), printable(str(error)))
             except Exception as error:
                 log.exception("A command failed")
                 reply = (1, f"the daemon failed ({type(error).__name__}); its log says more")
-            self.wfile.write(msgspec.msgpack.encode(reply))
+            with suppress(BrokenPipeError):  # the command was stopped, and the change stands
+                self.wfile.write(msgspec.msgpack.encode(reply))
 
-    (state / SOCKET).unlink(missing_ok=True)
-    with _address(state) as address:
+    (settings.state / SOCKET).unlink(missing_ok=True)
+    with _address(settings.state) as address:
         server = socketserver.ThreadingUnixStreamServer(address, Handler)
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, args=[3600], name="control", daemon=True).start()
 
 
-def ask(settings: Settings, operation: str, arguments: list[Any]) -> Any:
-    """Raises ConnectionRefusedError or FileNotFoundError if no daemon listens."""
-    people = None if settings.model else settings.named_people
-    with socket.socket(socket.AF_UNIX) as connection, _address(settings.state) as address:
-        connection.connect(address)
-        connection.sendall(
-            msgspec.msgpack.encode((os.fsencode(people or ""), operation, arguments))
-        )
-        connection.shutdown(socket.SHUT_WR)
-        with connection.makefile("rb") as replies:
+def ask(settings: Settings, request: Request[R]) -> R:
+    people, reply = None if settings.model else settings.named_people, b""
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            with _address(settings.state) as address:
+                connection.connect(address)
+        except (ConnectionRefusedError, FileNotFoundError):
+            raise NoDaemonError("the daemon is not running") from None
+        with suppress(ConnectionError), connection.makefile("rb") as replies:
+            connection.sendall(msgspec.msgpack.encode((os.fsencode(people or ""), request)))
+            connection.shutdown(socket.SHUT_WR)
             reply = replies.read()
     if not reply:
         raise FisherdError("the daemon stopped before it answered; run the command again")
-    status, result = msgspec.msgpack.decode(reply)
+    status, result = msgspec.msgpack.decode(reply, type=tuple[int, msgspec.Raw])
     if status:
-        raise (ConfigError if status == ConfigError.exit_status else FisherdError)(result)
-    return result
+        kind = ConfigError if status == ConfigError.exit_status else FisherdError
+        raise kind(msgspec.msgpack.decode(result, type=str))
+    return msgspec.msgpack.decode(result, type=request.result_type())  # type: ignore[no-any-return]
 
 
 def is_served(state: Path) -> bool:

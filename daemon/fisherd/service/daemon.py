@@ -6,16 +6,19 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from fisherd import protocol
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.events.editor import JournalEditor
+from fisherd.events.gate import Gate
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.events.recorder import Recorder
 from fisherd.events.sockets import Sockets
+from fisherd.household.intake import film
 from fisherd.household.operations import Household
+from fisherd.household.requests import Offered
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.service import control
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 5.0, 120.0
 STUCK_SECONDS = 15.0
 STUCK_ON_A_FILE_SECONDS = 300.0  # a long clip on a small machine is slow, not stuck
 
@@ -51,17 +55,16 @@ class Daemon:
                 f"another fisherd is running on {settings.state}. Stop it, or give this one "
                 "its own `state`."
             )
-        self.metrics, self.recent = Metrics(), Recent(settings)
+        self.metrics, gate = Metrics(), Gate()
+        self.recent = Recent(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
-        self.publisher = Publisher(self.recorder, Sockets(settings), self._heartbeat)
+        self.publisher = Publisher(self.recorder, gate, Sockets(settings), self._heartbeat)
         self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
-        self.household = Household(
-            self.reloader,
-            self.recent,
-            lambda work: self.publisher.call(partial(work, self.recorder)),
-            self._publish,
+        journal = JournalEditor(
+            settings.journal_path, self.recorder, self.publisher.call, self._publish
         )
+        self.household = Household(self.reloader, journal, gate, self.recent)
         self.runners: dict[str, Runner] = {}
         self.cameras: dict[str, CameraRunner] = {}
         workers, failed = min(len(os.sched_getaffinity(0)), MOST_WORKERS), self.metrics.errors.inc
@@ -91,8 +94,37 @@ class Daemon:
                 raise ConfigError(f"`sources.{name}`: {error}") from None
             runner.ignore_too(drawn.get(name, ()))
             self.runners[name] = self.cameras[name] = runner
-            for alias in (source.input, runner.reader.address, name):
-                self.household.cameras[alias] = partial(_camera_of, runner)
+
+    def capture(self, source: str, seconds: float) -> list[Offered] | None:
+        """None if that is no camera of this daemon's, by name or by input."""
+        by_input = (
+            c for c in self.cameras.values() if source in (c.source.input, c.reader.address)
+        )
+        runner = self.cameras.get(source) or next(by_input, None)
+        return film(_camera_of(runner), seconds) if runner else None
+
+    def _answer(self, request: control.DaemonRequest) -> object:
+        if isinstance(request, control.Capture):
+            return self.capture(request.source, request.seconds)
+        if isinstance(request, control.PageAddress):
+            return self.settings.http
+        return self.household.perform(request)
+
+    def _finish_changes(self) -> None:
+        """Finish what a crash left before the folder is first read, then retry whatever fails."""
+        finisher, pause = self.household.finisher, FIRST_RETRY_SECONDS
+        self._resume_changes()
+        self.reloader.start()
+        while not self.stop.wait(pause):
+            if finisher.log.unfinished:
+                self._resume_changes()
+            pause = min(2 * pause, LONGEST_RETRY_SECONDS) if finisher.fault else FIRST_RETRY_SECONDS
+
+    def _resume_changes(self) -> None:
+        with self.reloader.paused():
+            self.household.finisher.resume()
+        if fault := self.household.finisher.fault:
+            log.error("%s.", fault.capitalize())
 
     def _add_mqtt(self) -> "Mqtt | None":
         if self.settings.mqtt is None:
@@ -108,7 +140,6 @@ class Daemon:
 
     def model_loaded(self, stored: StoredModel) -> None:
         people, skipped = stored.model.names, len(stored.origin.skipped)
-        self.recorder.forgotten = self.recorder.forgotten - (set(people) - self._enrolled)
         self._enrolled = frozenset(people)
         log.info(
             "Model %s is loaded: %d people, %s features.%s",
@@ -140,13 +171,7 @@ class Daemon:
     def _heartbeat(self) -> protocol.Heartbeat:
         stored = self.reloader.stored if self._ready.is_set() else None
         present = {
-            name: sorted(
-                {
-                    n
-                    for p in runner.present
-                    if p.match and (n := p.match.name) in self._enrolled and n
-                }
-            )
+            name: sorted({who for _, who in runner.in_view() if who and who in self._enrolled})
             for name, runner in self.cameras.items()
         }
         return protocol.Heartbeat(
@@ -175,6 +200,7 @@ class Daemon:
     def faults(self) -> list[str]:
         reloader, journal = self.reloader, self.recorder.fault
         found = [reloader.folder_fault, reloader.file_fault, reloader.training_fault]
+        found += [self.household.finisher.fault]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
         return list(filter(None, found))
 
@@ -194,10 +220,10 @@ class Daemon:
         self.publisher.start()
         self._camera_pool.start()
         self._file_pool.start()
-        self.reloader.start()
+        threading.Thread(target=self._finish_changes, name="changes", daemon=True).start()
         if self.mqtt:
             self.mqtt.start()
-        control.serve(self.settings.state, self.household)
+        control.serve(self.settings, self._answer)
         # A video file would play to nobody until there is a model.
         waiting = [u for u in self.runners.values() if u.source.kind == "video"]
         for runner in self.runners.values():
@@ -218,7 +244,7 @@ class Daemon:
             notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
             self.recent.expire()
             for camera in self.cameras.values():
-                camera.check_pulse()
+                camera.check_for_silence()
             self.stop.wait(1)
         self._shut_down()
 
@@ -231,7 +257,8 @@ class Daemon:
             self._camera_pool.is_idle() and self._file_pool.is_idle()
         ):
             time.sleep(0.01)
-        self.reloader.join(0.3)  # it ends a training in flight
+        if self.reloader.is_alive():
+            self.reloader.join(0.3)  # it ends a training in flight
         self.publisher.close(timeout=0.8)
         if self.mqtt:
             self.mqtt.close()

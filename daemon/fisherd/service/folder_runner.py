@@ -67,7 +67,7 @@ class FolderRunner(Runner):
         self.shared.publisher.submit(Batch([], {(self._key, k): mark for k, mark in marks.items()}))
 
     def _work(self) -> None:
-        recogniser = self.shared.reloader.recogniser
+        generation, recogniser = self.shared.current_model()
         if recogniser is None or self.shared.stop.is_set():
             return
         with self._watcher.lock:
@@ -80,7 +80,7 @@ class FolderRunner(Runner):
             results = self._read_all(jobs, recogniser)
             if self.source.burst:
                 self._vote(results, recogniser)
-            batch = self._batch(results)
+            batch = self._batch(results, generation)
         finally:
             self._submit(batch, turn)
 
@@ -134,16 +134,16 @@ class FolderRunner(Runner):
         for result, reports in zip(results, voted, strict=True):
             result.reports = reports
 
-    def _batch(self, results: list[Result]) -> Batch:
+    def _batch(self, results: list[Result], generation: int) -> Batch:
         events: list[protocol.Event] = []
         for result in results:
             if result.failed:
                 error = result.reports[-1].subject
                 log.warning("Source %s could not read a file: %s", self.name, str(error))
-            events += self.keep_faces(result.reports)
+            events += self.keep_faces(result.reports, generation)
             result.reports = []  # pictures are large, and a batch may wait
         marks = {(self._key, key_of(result.job.path)): result.mark for result in results}
-        return Batch(events, marks, partial(self._committed, results))
+        return Batch(events, marks, partial(self._committed, results), generation)
 
     def _submit(self, batch: Batch, turn: int | None) -> None:
         if turn is None:

@@ -12,6 +12,7 @@ from fisherd.config.settings import SourceSettings
 from fisherd.domain import Sighting
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.models.reloader import Reloader
+from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import Report
 from fisherd.protocol import Event, Identity
 from fisherd.service.metrics import Metrics
@@ -28,6 +29,10 @@ class Shared:
     metrics: Metrics
     recent: Recent
     stop: threading.Event
+
+    def current_model(self) -> tuple[int, Recogniser | None]:
+        """The gate's generation, and a recogniser that is at least that new."""
+        return self.publisher.gate.generation, self.reloader.recogniser
 
 
 class Runner:
@@ -75,12 +80,9 @@ class Runner:
             return stored.origin.photos[photo]
         return None
 
-    def keep_faces(self, reports: list[Report]) -> list[Event]:
+    def keep_faces(self, reports: list[Report], generation: int) -> list[Event]:
         """Store each face crop, then return the events."""
-        forgotten = self.shared.publisher.recorder.forgotten
         for event, seen in reports:
-            if not (isinstance(event, Identity) and isinstance(seen, Sighting)):
-                continue
-            if seen.match.closest not in forgotten:
-                self.shared.recent.add(event, seen, self._nearest_photo(seen))
+            if isinstance(event, Identity) and isinstance(seen, Sighting):
+                self.shared.recent.add(event, seen, self._nearest_photo(seen), generation)
         return [report.event for report in reports]

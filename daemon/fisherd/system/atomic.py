@@ -10,6 +10,15 @@ from typing import BinaryIO
 PARTIAL_FILES = ".fisherd-*.part"
 
 
+def sync_folder(path: Path) -> None:
+    """Put the folder's latest additions, renames and deletions on the disk."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o660) -> Iterator[BinaryIO]:
     partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
@@ -21,11 +30,7 @@ def replacing(path: Path, mode: int = 0o660) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_folder(path.parent)
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o660) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container
 from pathlib import Path
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "@eadir", "lost+found", "__macosx", "#recycle"}
@@ -24,10 +25,10 @@ def natural_order(text: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", text))]
 
 
-def unused_path(path: Path) -> Path:
+def unused_path(path: Path, taken: Container[Path] = ()) -> Path:
     """`path`, or the same with a number, so that nothing is overwritten."""
     free, number = path, 1
-    while os.path.lexists(free):
+    while free in taken or os.path.lexists(free):
         number += 1
         free = path.with_name(f"{path.stem}-{number}{path.suffix}")
     return free

@@ -1,5 +1,6 @@
 """Who was here, and when: the journal's events as visits."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -10,7 +11,8 @@ from pathlib import Path
 import msgspec
 
 from fisherd.domain import Verdict
-from fisherd.events.journal import read_sightings
+from fisherd.events.journal import read_sightings, time_of_sighting
+from fisherd.people.names import key
 from fisherd.protocol import seconds_of
 
 DAY = 86400.0
@@ -32,8 +34,12 @@ class Visit(msgspec.Struct, gc=False):
     file: str | None = None
     first_seen: str | None = None
     corrects: int | None = None
+    undone: bool = False
     first: float = 0.0
     last: float = 0.0
+
+
+_decode = msgspec.json.Decoder(Visit).decode
 
 
 @dataclass(slots=True)
@@ -45,24 +51,54 @@ class Day:
     visits: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class VisitEvents:
+    """One visit's events as they were published, and whether a correction stands."""
+
+    id: str
+    events: list[Visit]
+    is_corrected: bool
+
+
+def _visit_key(run: int, event: Visit) -> object:
+    return (run, event.seq) if event.track is None else (run, event.source, event.track)
+
+
 def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[Visit]:
     found: dict[object, Visit] = {}
     visit_of: dict[int, Visit] = {}
-    decode = msgspec.json.Decoder(Visit).decode
+    corrections: dict[int, Visit] = {}  # the last for each visit, by the visit's `seq`
     for run, taken, body in read_sightings(journal, start - LONGEST_VISIT, end + LONGEST_VISIT):
-        event = decode(body)
+        event = _decode(body)
         if event.corrects is not None:
             if visit := visit_of.get(event.corrects):
-                visit.verdict, visit.name = "known" if event.name else "stranger", event.name
+                corrections[visit.seq] = event
             continue
         event.first, event.last = seconds_of(event.first_seen) if event.first_seen else taken, taken
-        key = event.seq if event.track is None else (run, event.source, event.track)
-        visit = visit_of[event.seq] = found.setdefault(key, event)
+        visit = visit_of[event.seq] = found.setdefault(_visit_key(run, event), event)
         if visit is not event:
             visit.verdict, visit.name = event.verdict, event.name
             visit.first, visit.last = min(visit.first, event.first), max(visit.last, event.last)
+    for seq, correction in corrections.items():
+        if not correction.undone:
+            visit, name = visit_of[seq], correction.name
+            visit.verdict, visit.name = "known" if name else "stranger", name
     within = (visit for visit in found.values() if visit.last >= start and visit.first < end)
     return sorted(within, key=attrgetter("first"))
+
+
+def visit_with(journal: Path, seq: int) -> VisitEvents | None:
+    """The visit that an `identity` or `left` event belongs to."""
+    if (taken := time_of_sighting(journal, seq)) is None:
+        return None
+    rows = read_sightings(journal, taken - LONGEST_VISIT, taken + LONGEST_VISIT)
+    nearby = [(run, _decode(body)) for run, _, body in rows]
+    wanted = next((_visit_key(run, event) for run, event in nearby if event.seq == seq), None)
+    events = [e for run, e in nearby if e.corrects is None and _visit_key(run, e) == wanted]
+    seqs = {event.seq for event in events}
+    stands = [not event.undone for _, event in nearby if event.corrects in seqs]
+    digest = hashlib.sha256(ascii(wanted).encode()).hexdigest()[:8]
+    return VisitEvents(digest, events, any(stands[-1:])) if events else None
 
 
 def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTURE) -> list[Day]:
@@ -76,22 +112,23 @@ def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTUR
                 midnights[day] = datetime.combine(day + timedelta(days=1), time()).timestamp()
             last = min(visit.last, midnights[day] - 0.001)
             if last >= start and first < end:
-                entry = found.get((day, visit.name)) or Day(day, visit.name, first, last)
+                whose = day, key(visit.name)
+                entry = found.get(whose) or Day(day, visit.name, first, last)
                 entry.first, entry.last = min(entry.first, first), max(entry.last, last)
                 entry.visits += 1
-                found[day, visit.name] = entry
+                found[whose] = entry
             first = midnights[day]
-    return [found[key] for key in sorted(found)]
+    return [found[whose] for whose in sorted(found)]
 
 
 def last_seen(journal: Path, names: Iterable[str]) -> dict[str, float]:
-    """Within a month. It looks back in growing steps, until it has found everyone."""
-    wanted, now, seen = set(names), datetime.now().timestamp(), dict[str, float]()
+    """Within a month, by each name's `key`. It looks back in steps until it has found everyone."""
+    wanted, now, seen = set(map(key, names)), datetime.now().timestamp(), dict[str, float]()
     edges = (FAR_FUTURE, *(now - back * DAY for back in (1, 7, 31)))
     for end, start in pairwise(edges) if journal.exists() else ():
         if wanted <= seen.keys():
             break
         for visit in visits(journal, start, end):
             if visit.name:
-                seen[visit.name] = max(visit.last, seen.get(visit.name, 0.0))
+                seen[key(visit.name)] = max(visit.last, seen.get(key(visit.name), 0.0))
     return seen

@@ -12,6 +12,8 @@ from werkzeug.exceptions import HTTPException
 from fisherd.config.settings import check_regions
 from fisherd.domain import Region
 from fisherd.errors import ConfigError, FisherdError, MediaError
+from fisherd.household import requests
+from fisherd.household.requests import Offered
 from fisherd.media import pictures
 from fisherd.service.daemon import Daemon
 from fisherd.sources.camera.regions import save_drawn_regions
@@ -23,25 +25,10 @@ MOST_REGIONS = 20
 T = TypeVar("T")
 
 
-class Naming(msgspec.Struct):
+class Capture(msgspec.Struct):
     name: str
-
-
-class Renaming(Naming):
-    new_name: str
-
-
-class Capture(Naming):
     source: str
-
-
-class Correction(msgspec.Struct):
-    seq: int
-    name: str | None
-
-
-class Removal(msgspec.Struct):
-    path: str
+    force: bool = False
 
 
 def _body(kind: type[T]) -> T:
@@ -112,9 +99,9 @@ def _add_views(api: flask.Blueprint, daemon: Daemon) -> None:
             {
                 "box": [v / side for v, side in zip(p.face.box, picture.size * 2, strict=True)],
                 "verdict": p.match and p.match.verdict,
-                "name": p.match and p.match.name,
+                "name": name,
             }
-            for p in camera.present[:40]
+            for p, name in camera.in_view()[:40]
         ]
         response = _jpeg(pictures.to_jpeg(picture, 960, quality=75))
         response.headers["X-Faces"] = json.dumps(faces)
@@ -147,35 +134,41 @@ def _add_changes(api: flask.Blueprint, daemon: Daemon) -> None:
     def enrol() -> flask.Response:
         if not (files := request.files.getlist("photos")):
             raise ConfigError("bad request: it holds no file under `photos`")
-        photos = [(file.filename or "photo", file.read()) for file in files]
-        return _json(household.enrol(request.form.get("name") or " ", photos))
+        photos = [Offered(file.filename or "photo", memoryview(file.read())) for file in files]
+        name, force = request.form.get("name", ""), request.form.get("force") == "true"
+        return _json(household.enrol(requests.Enrol(name, photos, force)).photos)
 
     @api.post("/capture")
     def capture() -> flask.Response:
         asked = _body(Capture)
         if asked.source not in daemon.cameras:
             flask.abort(404)
-        photos = household.capture(asked.source, CAPTURE_SECONDS) or []
-        return _json(household.enrol(asked.name or " ", photos))
+        photos = daemon.capture(asked.source, CAPTURE_SECONDS) or []
+        return _json(household.enrol(requests.Enrol(asked.name, photos, asked.force)).photos)
 
     @api.post("/correct")
     def correct() -> flask.Response:
-        asked = _body(Correction)
-        return _json([household.correct(asked.seq, asked.name)])
+        return _json([household.correct(_body(requests.Correct)).face])
+
+    @api.post("/undo-correction")
+    def undo_correction() -> flask.Response:
+        return _json(household.undo_correction(_body(requests.UndoCorrection)))
 
     @api.post("/forget")
     def forget() -> flask.Response:
-        return _json(household.forget(_body(Naming).name))
+        return _json(household.forget(_body(requests.Forget)))
 
     @api.post("/rename")
     def rename() -> flask.Response:
-        asked = _body(Renaming)
-        household.rename(asked.name, asked.new_name)
-        return _json({})
+        renamed = household.rename(_body(requests.Rename))
+        if renamed.outcome == "taken":
+            warning = ", with another face" * renamed.faces_differ
+            flask.abort(409, f"{renamed.name} is enrolled already{warning}")
+        return _json(renamed)
 
     @api.post("/remove-photo")
     def remove_photo() -> flask.Response:
-        household.remove_photo(_body(Removal).path)
+        household.remove_photo(_body(requests.RemovePhoto))
         return _json({})
 
     @api.post("/regions/<source>")

@@ -11,7 +11,6 @@ from PIL.Image import Image
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame
 from fisherd.errors import MediaError
-from fisherd.people.picking import pick_views
 
 PATIENCE_SECONDS = 10
 
@@ -55,7 +54,7 @@ def opened(source: SourceSettings) -> Iterator[NewestFrame]:
         reader.join(1)
 
 
-def _frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:
+def frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:
     last, patience, end = camera.newest(), time.monotonic() + PATIENCE_SECONDS, None
     while time.monotonic() < (end or patience):
         if (frame := camera.newest()) is not last and frame:
@@ -64,8 +63,3 @@ def _frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:
         time.sleep(0.1)
     if end is None:
         raise MediaError("the camera sends no frames")
-
-
-def photos_from(camera: Camera, seconds: float) -> list[tuple[str, bytes]]:
-    views = pick_views(_frames_of(camera, seconds), camera.source)
-    return [(f"camera view {number}", view) for number, view in enumerate(views, 1)]

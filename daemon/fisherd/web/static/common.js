@@ -42,33 +42,47 @@ function report(lines) {
   panel.querySelector("button").onclick = () => (panel.hidden = true);
 }
 
-// Runs a change, and shows its report: a line for each photo, or else `done`.
-export async function change(waiting, work, done) {
+export const photoLines = (reports) => reports.map(({ photo, skipped, notes }) =>
+  [[skipped ? `${photo}: skipped, ${skipped}` : `${photo}: used`, ...notes].join("; "), skipped ? "bad" : "good"]);
+
+// Not every change makes a new model, so the people are fetched again after each.
+let changed = false;
+export function takeChanged() {
+  const was = changed;
+  changed = false;
+  return was;
+}
+
+// Runs a change, and shows `done` with the lines that `linesOf` makes of its answer.
+export async function change(waiting, work, done, linesOf = () => []) {
   report([[waiting, "quiet"]]);
   try {
     const answer = await work();
-    const photos = Array.isArray(answer) ? answer.filter((line) => line.photo) : [];
-    const lines = photos.map(({ photo, skipped }) =>
-      skipped ? [`${photo}: skipped, ${skipped}`, "bad"] : [`${photo}: used`, "good"]);
-    report(done ? [[done, "good"], ...lines] : lines);
+    report(answer ? [...done ? [[done, "good"]] : [], ...linesOf(answer)] : [["Nothing was changed.", "quiet"]]);
   } catch (error) {
     report([[error.message, "bad"]]);
   }
+  changed = true;
 }
 
+// Whether the daemon doubts who is in a photo, which the user may overrule.
+export const isDoubted = ({ problem }) => ["someone_else", "unlike", "mixed"].includes(problem);
+
 // Resolves to the text typed (or true, with no `text`), or to null when cancelled.
-export function ask(question, action, text) {
+// With `other`, that is a second choice, and resolves to false.
+export function ask(question, action, text, other) {
   const dialog = find("#question"), input = dialog.querySelector("input");
   find("#question-text").textContent = question;
   dialog.querySelector("[value=yes]").textContent = action;
   Object.assign(input, { hidden: text === undefined, required: text !== undefined, value: text ?? "" });
+  Object.assign(dialog.querySelector("[value=other]"), { hidden: !other, textContent: other ?? "" });
   dialog.returnValue = "";
   dialog.showModal();
   if (input.hidden) dialog.querySelector("[value='']").focus();
   return new Promise((resolve) => {
     dialog.onclose = () => {
-      find("#question-text").textContent = "";
-      resolve(dialog.returnValue ? input.hidden || input.value : null);
+      dialog.querySelectorAll("#question-text, [value=yes], [value=other]").forEach((part) => (part.textContent = ""));
+      resolve(dialog.returnValue ? dialog.returnValue === "yes" && (input.hidden || input.value) : null);
     };
   });
 }

@@ -1,6 +1,6 @@
 // Logging in, and keeping the page up to date.
 
-import { find, make, pause, request, showCards, whileVisible } from "./common.js";
+import { find, make, pause, request, showCards, takeChanged, whileVisible } from "./common.js";
 import { showPeople } from "./people.js";
 import { showSightings } from "./sightings.js";
 import { showSources } from "./sources.js";
@@ -27,7 +27,7 @@ async function refresh() {
     showFaults(status.faults);
     showSources(status.sources);
     showSightings(status.sightings, status.editable);
-    if (status.model !== peopleOf || Date.now() > peopleAt + PEOPLE_EVERY_MS) {
+    if (status.model !== peopleOf || takeChanged() || Date.now() > peopleAt + PEOPLE_EVERY_MS) {
       showPeople(await request("api/people"), status);
       [peopleOf, peopleAt] = [status.model, Date.now()];
     }

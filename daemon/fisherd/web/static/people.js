@@ -1,27 +1,61 @@
 // The enrolled people: adding, reviewing, renaming and forgetting.
 
-import { ask, button, change, figure, find, make, photoAddress, request, showCards } from "./common.js";
+import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards } from "./common.js";
 
 const BATCH_BYTES = 50e6, BATCH_FILES = 100, MOST_SHOWN = 60;
 const opened = new Set();
 let everyone = [], editable = true;
 
-function upload(name, files) {
-  change(`Adding photos of ${name}…`, async () => {
-    const lines = [];
+// Enrols with `send(name, force, isWanted)`. If the daemon doubts who it is, the user decides.
+function enrol(waiting, name, send) {
+  change(waiting, async () => {
+    const reports = await send(name, false, () => true), doubted = reports.filter(isDoubted);
+    if (!doubted.length) return reports;
+    const other = doubted.find(({ resembles }) => resembles)?.resembles;
+    const which = reports.length > 1 ? ` in ${doubted.length} of ${reports.length} photos` : "";
+    const answer = other
+      ? await ask(`This looks like ${other}${which}. Who is it?`, `Add to ${other}`, undefined, `It is ${name}`)
+      : await ask(`The face${which} is unlike ${name}'s other photos.`, `It is ${name}`);
+    if (answer === null) return reports;
+    const toOther = Boolean(other && answer);
+    const isWanted = (index) => toOther ? reports[index].resembles === other : isDoubted(reports[index]);
+    const again = await send(toOther ? other : name, !toOther, isWanted);
+    return [...reports.filter((_, index) => !isWanted(index)), ...again];
+  }, "", photoLines);
+}
+
+function upload(typed, chosen) {
+  enrol(`Adding photos of ${typed}…`, typed, async (name, force, isWanted) => {
+    const files = chosen.filter((_, index) => isWanted(index)), reports = [];
     while (files.length) {
       const form = new FormData();
       form.append("name", name);
+      form.append("force", force);
       let bytes = 0, count = 0;
       do {
         bytes += files[0].size;
         form.append("photos", files.shift());
       } while (files.length && ++count < BATCH_FILES && bytes + files[0].size < BATCH_BYTES);
-      lines.push(...await request("api/enrol", form));
+      reports.push(...await request("api/enrol", form));
     }
-    return lines;
+    return reports;
   });
 }
+
+async function renameOrMerge(name, typed) {
+  const send = (merge) => request("api/rename", { name, new_name: typed, merge });
+  try {
+    return await send(false);
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    return await ask(`${error.message}. Merge ${name} into them? This cannot be undone.`, "Merge") && send(true);
+  }
+}
+
+const forgottenLines = ({ misfiled, lookalikes }) => [
+  ...misfiled.map((path) => [`${path} showed them, and is erased too.`, "good"]),
+  ...lookalikes.map((path) => [`${path} looks like them, and stays. Delete it if it is theirs.`, "uncertain"]),
+];
 
 function choosePhotos(name) {
   const input = find("#files");
@@ -50,10 +84,11 @@ function photo(path, why) {
 function card({ name, photos, skipped, counter_examples: others, advice, last_seen: seen }) {
   const rename = async () => {
     const typed = await ask(`A new name for ${name}`, "Rename", name);
-    if (typed && typed !== name) change("Renaming…", () => request("api/rename", { name, new_name: typed }), "Renamed.");
+    if (typed && typed !== name) change("Renaming…", () => renameOrMerge(name, typed), "",
+      ({ outcome, name: now }) => [[`${outcome === "merged" ? "Merged into" : "Renamed to"} ${now}.`, "good"]]);
   };
-  const forget = async () => await ask(`Erase ${name}'s photos, and their name from the history? This cannot be undone.`, "Forget") &&
-    change("Erasing…", () => request("api/forget", { name }), "Forgotten.");
+  const forget = async () => await ask(`Erase ${name}'s photos, wherever they are filed, and their name from the history? This cannot be undone.`, "Forget") &&
+    change("Erasing…", () => request("api/forget", { name }), "Forgotten.", forgottenLines);
   const unused = Object.entries(skipped);
   const details = make("details", { open: opened.has(name), ontoggle: () => opened[details.open ? "add" : "delete"](name) },
     make("summary", {}, `${photos.length} ${photos.length === 1 ? "photo" : "photos"} in use${unused.length ? `, ${unused.length} skipped` : ""}`),
@@ -64,7 +99,7 @@ function card({ name, photos, skipped, counter_examples: others, advice, last_se
       make("span", { className: "quiet" }, seen ? `last seen ${new Date(seen).toLocaleString()}` : "not seen lately")),
     ...advice.map((text) => make("p", { className: "uncertain" }, text)), details,
     editable && make("div", { className: "buttons" }, button("Add photos…", () => choosePhotos(name)),
-      button("Rename…", rename), button("Forget…", forget)));
+      button("Rename or merge…", rename), button("Forget…", forget)));
   if (editable) takeDrops(element, () => name);
   return element;
 }
@@ -83,8 +118,9 @@ export function showPeople(people, status) {
   find("#choose").onclick = named(choosePhotos);
   takeDrops(form, () => form.person.value);
   const cameras = status.sources.filter(({ folder }) => !folder).map(({ name }) => name);
-  showCards(find("#captures"), cameras, String, (source) => button(`Take from ${source}`, named((name) =>
-    change("Look at the camera, and turn your head a little from side to side…", () => request("api/capture", { name, source })))));
+  showCards(find("#captures"), cameras, String, (source) => button(`Take from ${source}`, named((typed) =>
+    enrol("Look at the camera, and turn your head a little from side to side…", typed,
+      (name, force) => request("api/capture", { name, source, force })))));
   find("#welcome").hidden = people.length > 0 || !editable;
   find("#names").replaceChildren(...people.map(({ name }) => make("option", { value: name })));
   Object.assign(find("#search"), { hidden: people.length <= 12, oninput: showMatches });

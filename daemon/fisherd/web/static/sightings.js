@@ -1,14 +1,20 @@
-// Recent faces beside the nearest enrolled photo, with the two corrections.
+// Recent faces beside the nearest enrolled photo, with their corrections.
 
-import { ask, button, change, figure, find, make, photoAddress, request, showCards } from "./common.js";
+import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards } from "./common.js";
 
 const REASONS = {
   small: "too small", blurred: "blurred", turned: "turned away", covered: "covered", dark: "too dark",
   bright: "overexposed", borderline: "a near match", ambiguous: "like two people",
 };
 
-function corrections({ seq, name }, closest) {
-  const correct = (who) => change("Learning…", () => request("api/correct", { seq, name: who }), "The history is corrected.");
+function corrections({ seq, name }, closest, corrected) {
+  const correct = (who) => change("Learning…", async () => {
+    const send = (force) => request("api/correct", { seq, name: who, force });
+    const [face] = await send(false);
+    const insists = isDoubted(face) && await ask(`This face was not learnt: ${face.skipped}.`, `It is ${who}`);
+    return insists ? send(true) : [face];
+  }, "The history is corrected.", photoLines);
+  const undo = () => change("Undoing…", () => request("api/undo-correction", { seq }), "The correction is undone.");
   const other = async () => {
     const who = await ask("Who is this?", "Save", "");
     if (who) correct(who);
@@ -16,7 +22,8 @@ function corrections({ seq, name }, closest) {
   return make("div", { className: "buttons" },
     closest && button(`This is ${closest}`, () => correct(closest)),
     name && button("Not this person", () => correct(null)),
-    button(closest ? "Someone else…" : "This is…", other));
+    button(closest ? "Someone else…" : "This is…", other),
+    corrected !== null && button("Undo", undo));
 }
 
 function card({ event, nearest, closest, corrected_to: corrected }, editable) {
@@ -29,7 +36,7 @@ function card({ event, nearest, closest, corrected_to: corrected }, editable) {
     make("div", { className: "photos" }, figure(`api/face/${event.seq}`, "seen"),
       nearest && figure(photoAddress(nearest), `nearest: ${closest}`)),
     corrected !== null && make("p", {}, `Corrected: ${corrected || "nobody enrolled"}`),
-    editable && corrections(event, event.verdict !== "stranger" && closest));
+    editable && corrections(event, event.verdict !== "stranger" && closest, corrected));
 }
 
 export function showSightings(sightings, editable) {

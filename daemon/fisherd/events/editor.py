@@ -1,0 +1,130 @@
+"""Renaming and erasing people in the journal, on the caller's thread, while events go on."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Container, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from fisherd import protocol
+from fisherd.errors import FisherdError
+from fisherd.events import journal
+from fisherd.events.gate import NameChange
+from fisherd.events.recorder import Recorder
+
+READER_PATIENCE_SECONDS = 3.0
+
+
+class _Personal(msgspec.Struct, gc=False):
+    """The fields of any event that say whom it is about."""
+
+    name: str | None = None
+    file: str | None = None
+    corrects: int | None = None
+
+
+_personal = msgspec.json.Decoder(_Personal).decode
+
+
+def _rows(database: sqlite3.Connection) -> Iterator[tuple[int, bytes, _Personal | None]]:
+    """Each event's `seq`, body and fields; None for a damaged one. It may be changed meanwhile."""
+    seq, query = -1, "SELECT seq, body FROM events WHERE seq > ? ORDER BY seq LIMIT 500"
+    while rows := database.execute(query, [seq]).fetchall():
+        for seq, body in rows:
+            try:
+                yield seq, body, _personal(body)
+            except (msgspec.DecodeError, UnicodeError, TypeError):
+                yield seq, body, None
+
+
+def _empty_the_log(database: sqlite3.Connection) -> bool:
+    """Move the write-ahead log into the file. False if a reader holds on to it."""
+    deadline = time.monotonic() + READER_PATIENCE_SECONDS
+    while database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+@dataclass(frozen=True)
+class JournalEditor:
+    path: Path
+    recorder: Recorder
+    in_turn: Callable[[Callable[[], None]], None]  # runs it on the recorder's thread, and waits
+    publish: Callable[[protocol.Event], None]
+
+    def flush(self) -> None:
+        """Wait until every event so far is on the disk."""
+
+        def check() -> None:
+            self.recorder.check_journal()
+
+        self.in_turn(check)
+
+    def announce(self, event: protocol.Event) -> None:
+        self.flush()  # or each try would publish it again
+        self.publish(event)
+        self.flush()
+
+    def has_named(self, person: NameChange, except_corrections_of: Container[int] = ()) -> bool:
+        self.flush()
+        with journal.reading(self.path) as database:
+            return any(
+                person.applies_to(fields.name) and fields.corrects not in except_corrections_of
+                for *_, fields in _rows(database)
+                if fields
+            )
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+        self.flush()  # which takes in any side journal that a failure left
+        try:
+            side, checkpointed = journal.Journal(journal.side_path(self.path)), False
+            try:
+                self.in_turn(partial(self.recorder.lend, side))
+                with closing(journal.connect(self.path)) as database:
+                    yield database
+                    busy, pages, copied = database.execute("PRAGMA wal_checkpoint").fetchone()
+                    checkpointed = not busy and pages == copied
+            finally:
+                self.in_turn(partial(self.recorder.take_back, checkpointed=checkpointed))
+                side.close()
+        except sqlite3.Error as error:
+            if journal.is_damage(error):
+                self.in_turn(partial(self.recorder.fail, error))
+            raise FisherdError(f"{self.path} cannot be changed: {error}") from None
+
+    def rewrite(self, change: NameChange) -> int:
+        """Apply the change to every event, in one transaction. Return how many it touched."""
+        touched = 0
+        with self._borrowed() as database, database:
+            for seq, body, fields in _rows(database):
+                if fields is None:
+                    if change.new is None:  # nobody can read it, and it may hold the name
+                        database.execute("DELETE FROM events WHERE seq = ?", [seq])
+                    continue
+                after = {
+                    "name": change.name_after(fields.name),
+                    "file": change.path_after(fields.file),
+                }
+                if changed := {k: v for k, v in after.items() if v != getattr(fields, k)}:
+                    body = protocol.encode(msgspec.json.decode(body) | changed)
+                    database.execute("UPDATE events SET body = ? WHERE seq = ?", (body, seq))
+                    touched += 1
+        return touched
+
+    def erase_old_bytes(self) -> None:
+        """Leave nothing in the journal's files but the events as they now are."""
+        with self._borrowed() as database:
+            if is_clean := _empty_the_log(database):
+                database.execute("VACUUM")  # page splits leave copies that no delete reaches
+                is_clean = _empty_the_log(database)
+        if not is_clean:
+            raise FisherdError(f"another program is reading {self.path}; close it")
+        for damaged in self.path.parent.glob(f"{self.path.name}.damaged*"):
+            damaged.unlink()

@@ -1,0 +1,58 @@
+"""Planning a correction. Its photo is named after the visit, so it can be found at any time."""
+
+import re
+from pathlib import Path
+
+from fisherd.household.edits import FolderEdit
+from fisherd.household.enrolling import Additions, plan_additions
+from fisherd.household.requests import Correct, Offered, PhotoReport
+from fisherd.household.survey import Survey, spelling_among
+from fisherd.people.folder import CONFIRMED, NOBODY, denied_name
+from fisherd.visits.history import VisitEvents
+from fisherd.visits.recent import RecentFace
+
+_FILE_NAME = re.compile(rf"(?:{CONFIRMED})?visit-(?P<seq>[0-9]+)-(?P<id>[0-9a-f]{{8}})\b")
+
+
+def plan_undoing(survey: Survey, seq: int, visit: VisitEvents | None) -> FolderEdit:
+    """Remove the visit's photos. Once the journal has dropped it, `seq` alone finds them."""
+    part, wanted = ("id", visit.id) if visit else ("seq", str(seq))
+    paths = [
+        outcome.path
+        for outcome in survey.outcomes
+        if (found := _FILE_NAME.match(Path(outcome.path).name)) and found[part] == wanted
+    ]
+    return FolderEdit(remove=paths, remove_if_empty=[str(Path(path).parent) for path in paths])
+
+
+def _mistaken_for(
+    request: Correct, visit: VisitEvents, face: RecentFace | None, earlier: list[str]
+) -> str | None:
+    """Who the user says that it was not: the name that they saw, or else the nearest one."""
+    events = sorted(visit.events, key=lambda event: (event.seq == request.seq, event.seq))
+    guesses = [event.name for event in reversed(events)] + [face.closest if face else None]
+    guesses += [denied_name(path) for path in earlier if path.startswith(f"{NOBODY}/")]
+    return next(filter(None, guesses), None)
+
+
+def plan_correction(
+    survey: Survey, request: Correct, name: str | None, visit: VisitEvents, face: RecentFace | None
+) -> Additions:
+    """It replaces the visit's last correction, whose photo serves if the face has left memory."""
+    undoing, label = plan_undoing(survey, request.seq, visit), f"event {request.seq}"
+    if not (face or undoing.remove):
+        report = PhotoReport(label, "its face is no longer in memory", problem="unusable")
+        return Additions(reports=[report])
+    data = face.jpeg() if face else (survey.root / undoing.remove[0]).read_bytes()
+    survey.leave_out(undoing.remove)
+    if name:
+        home = survey.home_of(name)
+    else:
+        denied = _mistaken_for(request, visit, face, undoing.remove)
+        denied = denied and spelling_among(survey.everyone, denied)
+        home = survey.home_of(denied, under=NOBODY) if denied else NOBODY
+    stem, photo = f"visit-{visit.events[0].seq}-{visit.id}", Offered(label, memoryview(data))
+    plan = plan_additions(survey, name, home, [photo], force=request.force, stem=stem)
+    plan.edit.remove += undoing.remove
+    plan.edit.remove_if_empty += undoing.remove_if_empty
+    return plan

@@ -1,0 +1,65 @@
+"""Planning what leaves the people folder with a person who is forgotten."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fisherd.household.edits import FolderEdit
+from fisherd.household.requests import Forgotten
+from fisherd.household.survey import Survey
+from fisherd.people.folder import NOBODY
+from fisherd.people.likeness import CLEAR_LEAD, SOMEONE_ELSES, likeness
+from fisherd.people.screening import Outcome, by_person, features_of, in_use
+from fisherd.recognition.projection import unit_rows
+from fisherd.system.file_names import printable
+
+
+def _likeness_to(person: list[Outcome], photos: list[Outcome]) -> list[float]:
+    return list(likeness(features_of(photos), features_of(person))) if photos else []
+
+
+def _misfiled(survey: Survey, name: str) -> tuple[list[Outcome], list[Outcome]]:
+    """Their photos in other people's folders, and photos that only may be theirs."""
+    known, theirs, doubtful = survey.enrolled(name), list[Outcome](), list[Outcome]()
+    portraits = [o for o in survey.outcomes if o.person != name and len(o.examined.faces) == 1]
+    for own in by_person(portraits).values() if known and survey.comparable else ():
+        alike = dict(zip(own, _likeness_to(known, own), strict=True))
+        suspects = [o for o in own if alike[o] > SOMEONE_ELSES or o.resembles == name]
+        rest = [o for o in own if o not in suspects and o.problem != "unusable"]
+        if not rest:  # a twin, or one person under two names: not for us to erase
+            doubtful += suspects
+            continue
+        for outcome, at_home in zip(suspects, _likeness_to(rest, suspects), strict=True):
+            if outcome.resembles == name or alike[outcome] > at_home + 2 * CLEAR_LEAD:
+                (doubtful if survey.is_behind_a_link(outcome.path) else theirs).append(outcome)
+    return theirs, doubtful
+
+
+def _counter_examples(survey: Survey, name: str) -> list[Outcome]:
+    """Those that show them, and those about nobody in particular that are nearest to them."""
+    examples = [outcome for outcome in in_use(survey.outcomes) if outcome.person is None]
+    people = by_person(in_use(survey.outcomes))
+    if not (examples and name in people):
+        return []
+    faces = unit_rows(features_of(examples))
+    nearness = [(faces @ unit_rows(features_of(own)).T).max(axis=1) for own in people.values()]
+    nearest = [list(people)[index] for index in np.argmax(nearness, axis=0)]
+    alike, general = _likeness_to(people[name], examples), survey.counter_examples(None)
+    return [
+        example
+        for example, person, cosine in zip(examples, nearest, alike, strict=True)
+        if person == name and (example in general or (survey.comparable and cosine > SOMEONE_ELSES))
+    ]
+
+
+def plan_forgetting(survey: Survey, name: str) -> tuple[FolderEdit, Forgotten]:
+    misfiled, lookalikes = _misfiled(survey, name)
+    examples = [outcome.path for outcome in _counter_examples(survey, name)]
+    edit = FolderEdit(remove=[*examples, *(outcome.path for outcome in misfiled)])
+    edit.remove += survey.entries_of(name, under=NOBODY) + survey.entries_of(name)
+    edit.remove_if_empty = [str(Path(path).parent) for path in examples]
+    return edit, Forgotten(
+        photos=len(survey.photos_of(name)) + len(misfiled),
+        misfiled=[printable(outcome.path) for outcome in misfiled],
+        lookalikes=[printable(outcome.path) for outcome in lookalikes],
+    )

@@ -1,0 +1,119 @@
+"""What can be asked of the household, and the typed result of each. It imports nothing heavy."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
+
+from msgspec import Meta, Struct, field
+
+from fisherd.people.problems import Problem
+
+R = TypeVar("R")
+Seq = Annotated[int, Meta(ge=1, le=2**62)]
+
+
+class Request(Struct, Generic[R], tag=True):
+    """`R` is the type of its result."""
+
+    @classmethod
+    def result_type(cls) -> Any:
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+class Offered(Struct):
+    """A picture file's content, and what to call it in the report."""
+
+    label: str
+    data: memoryview
+
+
+class PhotoReport(Struct):
+    """What became of an offered photo."""
+
+    photo: str
+    skipped: str | None = None  # the problem, in words
+    stored_as: str | None = None
+    problem: Problem | None = None
+    resembles: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Enrolled(Struct):
+    name: str  # as the people folder spells it
+    photos: list[PhotoReport]
+
+
+class Enrol(Request[Enrolled]):
+    name: str
+    photos: list[Offered]
+    force: bool = False  # take the user's word for who is in them
+
+
+class Renamed(Struct):
+    outcome: Literal["renamed", "merged", "taken"]  # with `taken`, nothing was changed
+    name: str  # the new one
+    faces_differ: bool = False  # the two people's photos do not look like one person's
+    events: int = 0
+
+
+class Rename(Request[Renamed]):
+    name: str
+    new_name: str
+    merge: bool = False
+
+
+class Forgotten(Struct):
+    photos: int = 0
+    events: int = 0
+    misfiled: list[str] = field(default_factory=list)  # erased from other people's folders
+    lookalikes: list[str] = field(default_factory=list)  # photos that stay, and may show them
+
+
+class Forget(Request[Forgotten]):
+    name: str
+
+
+class Corrected(Struct):
+    name: str | None
+    face: PhotoReport
+
+
+class Correct(Request[Corrected]):
+    """Say who was in the visit that event `seq` belongs to. None is for nobody enrolled."""
+
+    seq: Seq
+    name: str | None
+    force: bool = False
+
+
+class Undone(Struct):
+    history: bool  # whether it held a correction
+    photos: int
+
+
+class UndoCorrection(Request[Undone]):
+    seq: Seq
+
+
+class RemovePhoto(Request[None]):
+    path: str
+
+
+class Person(Struct):
+    name: str
+    photos: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    counter_examples: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    last_seen: str | None = None
+
+
+class ListPeople(Request[list[Person]]):
+    pass
+
+
+class FinishChanges(Request[None]):
+    """Complete whatever a failure or a crash left unfinished."""
+
+
+HouseholdRequest = (
+    Enrol | Rename | Forget | Correct | UndoCorrection | RemovePhoto | ListPeople | FinishChanges
+)

@@ -1,0 +1,102 @@
+"""The people folder as it is now, photo by photo. Every change is planned from one of these."""
+
+import difflib
+import os
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from fisherd.config.settings import Settings
+from fisherd.errors import PeopleError
+from fisherd.events.gate import NameChange
+from fisherd.people import names
+from fisherd.people.examine import examine_all
+from fisherd.people.folder import denied_name, owners_in, scan_people, without_photos
+from fisherd.people.mentions import fold
+from fisherd.people.screening import Outcome, by_person, in_use, screen
+from fisherd.pipeline.chain import Observer
+
+
+def name_change(
+    everyone: Collection[str], old: str, new: str | None, former: Sequence[str] = ()
+) -> NameChange:
+    """For the person that `old` means among `everyone`, who may be in history alone."""
+    old = spelling_among(everyone, old)
+    folded = [fold(name) for name in (old, *former)]
+    others = [name for name in everyone if name != old and any(f in fold(name) for f in folded)]
+    return NameChange(old, new, tuple(others), tuple(former))
+
+
+def spelling_among(everyone: Iterable[str], name: str) -> str:
+    same = [each for each in everyone if names.key(each) == names.key(name)]
+    return names.best_spelling(same) if same and name not in same else name
+
+
+def nobody_called(name: str, everyone: Iterable[str]) -> PeopleError:
+    spellings = {names.key(each): each for each in everyone}
+    close = difflib.get_close_matches(names.key(name), spellings, 1)
+    hint = f" Did you mean {spellings[close[0]]}?" if close else ""
+    return PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
+
+
+class Survey:
+    def __init__(self, settings: Settings) -> None:
+        self.root = settings.people
+        self.observer = Observer(settings.recognition, settings.weights_folders)
+        self.comparable = self.observer.kind != "pixels"
+        photos = scan_people(self.root)
+        examined = examine_all(self.root, photos, self.observer, settings.cache_path)
+        self.outcomes = self.screen(
+            [Outcome(p.person, p.path, each) for p, each in zip(photos, examined, strict=True)]
+        )
+
+    def screen(self, photos: Sequence[Outcome]) -> list[Outcome]:
+        """What training would make of these photos."""
+        return screen(
+            [photo.person for photo in photos],
+            [photo.examined for photo in photos],
+            comparable=self.comparable,
+            paths=[photo.path for photo in photos],
+        )
+
+    def leave_out(self, paths: Collection[str]) -> None:
+        self.outcomes = self.screen([each for each in self.outcomes if each.path not in paths])
+
+    @cached_property
+    def everyone(self) -> list[str]:
+        """Those with photos, and those with only an empty folder."""
+        with_photos = list(by_person(self.outcomes))
+        return with_photos + without_photos(self.root, with_photos)
+
+    def photos_of(self, name: str) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.person == name]
+
+    def enrolled(self, name: str) -> list[Outcome]:
+        return in_use(self.photos_of(name))
+
+    def counter_examples(self, name: str | None) -> list[Outcome]:
+        """Those that say "not this person"; with None, those that say it of everyone."""
+        return [
+            outcome
+            for outcome in in_use(self.outcomes)
+            if outcome.person is None
+            and names.key(denied_name(outcome.path) or "") == names.key(name or "")
+        ]
+
+    def entries_of(self, name: str, *, under: str = "") -> list[str]:
+        """Their top-level folders and files, in every spelling. `under` may be `NOBODY`."""
+        theirs = name_change(self.everyone, name, None).applies_to
+        return [
+            os.path.join(under, entry.name)
+            for entry, owner in owners_in(self.root / under).items()
+            if theirs(owner) and (entry.is_dir() or not under)
+        ]
+
+    def home_of(self, name: str, *, under: str = "") -> str:
+        """The folder for their new photos, which need not exist."""
+        homes = [path for path in self.entries_of(name, under=under) if (self.root / path).is_dir()]
+        homes.sort(key=lambda path: names.normal(Path(path).name) != name)
+        return homes[0] if homes else os.path.join(under, name)
+
+    def is_behind_a_link(self, path: str) -> bool:
+        return any((self.root / folder).is_symlink() for folder in Path(path).parents[:-1])
