@@ -60,8 +60,9 @@ def model_from(
     folder: Path | None = None,
 ) -> StoredModel:
     kind = options.features
-    outcomes = screen([photo.person for photo in photos], examined, comparable=kind != "pixels")
-    pairs = list(zip(photos, outcomes, strict=True))
+    owners, paths = [photo.person for photo in photos], [photo.path for photo in photos]
+    outcomes = screen(owners, examined, comparable=kind != "pixels", paths=paths)
+    pairs = [(p._replace(person=o.person), o) for p, o in zip(photos, outcomes, strict=True)]
     order = {name: natural_order(name) for name in {photo.person for photo in photos} if name}
     used = [pair for pair in pairs if not pair[1].skipped and pair[0].person]
     used.sort(key=lambda pair: (order[str(pair[0].person)], pair[0].person))
