@@ -20,7 +20,8 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 fuzz: install
-	$(BIN)/pytest --numprocesses 2 --hypothesis-profile long tests/test_fuzz.py tests/media/test_pictures.py
+	$(BIN)/pytest --numprocesses 2 --hypothesis-profile long tests/test_fuzz.py tests/media/test_pictures.py \
+		tests/household/test_whole_or_not_at_all.py
 
 .venv-peers/installed: benchmarks/peers-requirements.txt
 	$(PYTHON) -m venv .venv-peers

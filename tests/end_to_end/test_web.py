@@ -123,7 +123,15 @@ def test_the_page_is_guarded(daemon):
     assert (
         daemon.get("/api/enrol", b"x", **here, **member, **{"Content-Length": "99000000"})[0] == 413
     )
-    for path in ("enrol", "forget", "rename", "correct", "capture", "remove-photo"):
+    for path in (
+        "enrol",
+        "forget",
+        "rename",
+        "correct",
+        "undo-correction",
+        "capture",
+        "remove-photo",
+    ):
         for body in (
             b"",
             b"\xff",
@@ -139,3 +147,47 @@ def test_the_page_can_be_switched_off(make_daemon):
     daemon = make_daemon("[web]\nenabled = false").start()
     paths = ("/", "/api/status", "/static/main.js", "/metrics", "/healthz")
     assert [daemon.get(path)[0] for path in paths] == [404, 404, 404, 200, 200]
+
+
+def test_the_page_asks_before_it_splits_or_merges_people_and_can_undo(make_daemon, page):
+    def upload(name, *numbers):
+        page.get_by_label("Name").first.fill(name)
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Choose photos").click()
+        chooser.value.set_files([photo("Ann", number) for number in numbers])
+
+    def press(name, within=None):
+        (within or page.locator("dialog")).get_by_role("button", name=name).click()
+
+    def person(name):
+        return page.locator("#people article", has=page.get_by_role("heading", name=name))
+
+    daemon = make_daemon(people={"Ann": 5}).start()
+    page.goto(daemon.cli("link").stdout.strip())
+    upload("Nancy", 7)
+    expect(page.locator("dialog")).to_contain_text("This looks like Ann")
+    screenshot(page, "looks-like")
+    press("Add to Ann")
+    expect(person("Ann")).to_contain_text("7 photos in use")
+    upload("Nancy", 8)
+    press("It is Nancy")
+    press("Rename or merge", person("Nancy"))
+    page.locator("dialog input").fill("ann")
+    press("Rename")
+    press("Merge")
+    expect(page.locator("#people h3")).to_have_text(["Ann"])
+    expect(person("Ann")).to_contain_text("8 photos in use")
+
+    daemon.show(photo("Ann", 9))
+    sighting = page.locator("#sightings article")
+    press("Not this person", sighting)
+    expect(sighting).to_contain_text("Corrected: nobody")
+    press("Undo", sighting)
+    expect(sighting).not_to_contain_text("Corrected")
+    assert list(daemon.people.glob(".nobody/*/*")) == []
+
+    (daemon.people / "Gone").mkdir()
+    page.reload()
+    press("Forget", person("Gone"))
+    press("Forget")
+    expect(page.locator("#people h3")).to_have_text(["Ann"])
