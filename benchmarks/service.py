@@ -1,5 +1,6 @@
 """The daemon and the other commands, timed by the clock through the interfaces that users call."""
 
+import sqlite3
 import statistics
 import subprocess
 import time
@@ -241,5 +242,45 @@ def journal(b):
             ]
 
 
+def longest_wait(daemon, *arguments):
+    """From a photo's arrival to its event, with one always on its way while the command runs."""
+    command, waits = [FISHERD, *map(str, arguments), "--config", daemon.config], []
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as change:
+        while change.poll() is None:
+            waits.append(timed(daemon.show, faces.photo("Ann", 7)))
+            time.sleep(0.02)
+    return change.returncode, held_to("{:.0f} ms", 1000 * max(waits), most=500)
+
+
+@tabled(
+    "events in the journal",
+    "`enroll`",
+    "`correct`",
+    "`rename`",
+    "a merge",
+    "`forget`",
+    "with a reader",
+)
+def changes(b):
+    """The longest that an event waits during each change to the people."""
+    for size in (30_000, 300_000, 1_000_000):
+        with household(b, "[events]\nkeep_days = 4000\nmax_megabytes = 1000") as daemon:
+            fill_journal(daemon.state, size)
+            (seen,) = daemon.start().show(faces.photo("Bea", 7))
+            commands = [
+                ["enroll", "p1", *(faces.photo(35, number) for number in range(1, 6))],
+                ["correct", seen["seq"], "--nobody"],
+                ["rename", "p1", "Quentin"],
+                ["rename", "p2", "Quentin", "--yes"],
+                ["forget", "Quentin", "--yes"],
+            ]
+            results = [longest_wait(daemon, *command) for command in commands]
+            with closing(sqlite3.connect(daemon.state / "journal.db")) as reader:
+                reader.execute("BEGIN").execute("SELECT count(*) FROM head")
+                results.append(longest_wait(daemon, "forget", "p3", "--yes"))
+            assert [status for status, _ in results] == [0, 0, 0, 0, 0, 1]
+            yield [f"{size:,}", *(wait for _, wait in results)]
+
+
 if __name__ == "__main__":
-    run(__doc__, starting, folder, people, matching, journal)
+    run(__doc__, starting, folder, people, matching, journal, changes)
