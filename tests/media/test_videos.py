@@ -24,7 +24,7 @@ def test_a_title_that_is_not_utf8_does_not_matter():
 
 
 @pytest.mark.parametrize(
-    ("rate", "max_fps"), [("30", 10), ("30000/1001", 10), ("25", 4), ("8", 10)]
+    ("rate", "max_fps"), [("30", 10), ("30000/1001", 10), ("25", 10), ("25", 4), ("8", 10)]
 )
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
 def test_sparing_the_decoder_changes_no_analysed_frame(tmp_path, rate, max_fps, suffix):
@@ -41,3 +41,18 @@ def test_sparing_the_decoder_changes_no_analysed_frame(tmp_path, rate, max_fps, 
         packets = videos.sparing_packets(container, container.streams.video[0], max_fps)
         decoded = sum(len(packet.decode()) for packet in packets)
     assert (decoded < len(every)) == (rate != "8")
+
+
+@pytest.mark.parametrize("rate", [5, 10, 12, 15, 25, 30, 60])
+def test_the_cap_passes_its_rate_or_every_frame(rate):
+    cap = videos.RateCap(10)
+    admitted = sum(cap.admits(frame / rate) for frame in range(60 * rate))
+    assert admitted == pytest.approx(60 * min(rate, 10), abs=2)
+
+
+@pytest.mark.parametrize("rate", [20, 25, 30, 60])
+@pytest.mark.parametrize("beat", [2, 3, 4, 5, 6])
+def test_the_cap_does_not_fall_in_step_with_a_beat(rate, beat):
+    cap = videos.RateCap(10)
+    phases = np.bincount([n % beat for n in range(30 * rate) if cap.admits(n / rate)], None, beat)
+    assert phases.min() > 0.6 * phases.mean()

@@ -10,6 +10,7 @@ from av.video.reformatter import ColorRange
 
 from fisherd.domain import Frame
 from fisherd.errors import MediaError, TooLargeError, UnknownFormatError
+from fisherd.system.offbeat import offbeat
 
 MAX_FRAME_PIXELS = 8192 * 4320
 # Not playlists, which would make FFmpeg open other files and URLs, and not still pictures.
@@ -21,19 +22,25 @@ _EARLY = 1e-3  # seconds; many files round their timestamps to that
 _PLAIN_LUMA = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12", "gray")
 
 
+def _moments_passed(seconds: float, per_second: float) -> int:
+    """Each interval has one moment, at an irregular place in it, when a frame falls due."""
+    interval, share = divmod((seconds + _EARLY) * per_second, 1)
+    return int(interval) + (share >= offbeat(int(interval)))
+
+
 class RateCap:
     """Picks frames by their own timestamps, so a file gives the same ones every time."""
 
     def __init__(self, per_second: float) -> None:
-        self._interval = 1 / per_second
-        self._due = float("-inf")
+        self._per_second = per_second
+        self._served: int | None = None
 
     def admits(self, seconds: float) -> bool:
-        if seconds < self._due - _EARLY:
-            return False
-        on_schedule = seconds - self._due < self._interval
-        self._due = (self._due if on_schedule else seconds) + self._interval
-        return True
+        passed = _moments_passed(seconds, self._per_second)
+        # Two moments can fall between one frame and the next, so the second is carried over.
+        served = passed - 1 if self._served is None else max(self._served, passed - 2)
+        self._served = min(served + 1, passed)
+        return served < passed
 
 
 def open_input(
@@ -82,12 +89,18 @@ def sparing_packets(
     """
     codec, first = stream.codec_context, None
     frame_seconds = 1 / float(stream.guessed_rate or max_fps)
+    can_spare = codec.name == "h264" and frame_seconds * max_fps <= 0.5
     for packet in container.demux(stream):
         is_due = True
-        if codec.name == "h264" and packet.pts is not None and packet.time_base:
+        if can_spare and packet.pts is not None and packet.time_base:
             first = packet.pts if first is None else first
-            seconds = (packet.pts - first) * float(packet.time_base) + _EARLY
-            is_due = seconds % (1 / max_fps) < frame_seconds + _EARLY / 2
+            seconds = (packet.pts - first) * float(packet.time_base)
+            passed = _moments_passed(seconds, max_fps)
+            # Due if the last few frames have had as many moments, so that one is left for this.
+            is_due = any(
+                passed - _moments_passed(seconds - back * frame_seconds - _EARLY, max_fps) >= back
+                for back in (1, 2, 3)
+            )
         codec.skip_frame = "DEFAULT" if is_due else "NONREF"
         yield packet
 
