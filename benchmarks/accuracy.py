@@ -1,8 +1,9 @@
-"""How many are named, and how many wrongly, at the default settings. Cells are named / wrong."""
+"""How many are named, how many wrongly, and who is called a stranger, at the default settings."""
 
 import csv
 import random
 import shutil
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -10,84 +11,95 @@ import cv2
 import numpy as np
 
 from benchmarks.bench import KINDS, run, table
-from benchmarks.households import SETS, Chain, draw, photos_by_person, score
+from benchmarks.face_sets import face_sets
+from benchmarks.households import Answer, Chain, Household, Photos, Tally, draw
 from fisherd.domain import Box
 from fisherd.media import pictures
 from fisherd.vision.detect import Detector
 from tests.harness.daemon import fisherd, json_lines
 from training.sets import entries, group_of
 
-HOUSEHOLDS = 30
 GROUP_PHOTOS = 300
+PROMISED = 0.001
+PEERS_HOUSEHOLDS = 12
 chain = cache(lambda kind, folder: Chain(kind, [folder]))
 
 
-def drawn(b, name, size=5, each=5, count=HOUSEHOLDS):
-    everyone = photos_by_person(b.args.data / "people" / SETS[name])
-    return draw(everyone, size, each, count, first_probe=7 if name == "Georgia Tech" else 5)
+def sets_of(b):
+    return face_sets(b.args.data, b.args.more_data, b.scratch)
 
 
 def scored(b, kind, households):
-    return score(chain(kind, b.weights[0]).answer(*household) for household in households)
+    return Tally(households, map(chain(kind, b.weights[0]).answers, households))
 
 
-def check_against_the_command(b, kind, enrolled, probes):
+def in_full(tally):
+    shares = (tally.named, tally.wrong, tally.false_alarms, tally.flagged_if_seen_well)
+    return "{:.1f} / {:.2f} / {:.1f} / {:.0f}".format(*(100 * share for share in shares))
+
+
+def check_against_the_command(b, kind, household):
     """The tables share each photo's work between households. The command must agree with them."""
-    folder, probes = b.folder(), probes[:: max(1, len(probes) // 150)]
+    folder, (enrolled, probes) = b.folder(), household
+    probes = probes[:: max(1, len(probes) // 100)]
     for person, file in enrolled:
         (folder / "people" / person).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, folder / "people" / person)
     fisherd("train", folder / "people", "-o", folder / "model", "--features", kind)
     events = json_lines("identify", "--model", folder / "model", *(file for _, file in probes))
-    names = chain(kind, b.weights[0]).answer(enrolled, probes)[2]
-    ours = {
-        (file, name)
-        for (_, file), given in zip(probes, names, strict=True)
-        for name in given
-        if name
-    }
-    assert ours == {(event["file"], event["name"]) for event in events if event.get("name")}
+    answers = chain(kind, b.weights[0]).answers(Household(enrolled, probes))
+    ours = [
+        (file, face.verdict, face.closest if face.verdict == "known" else None)
+        for (_, file), faces in zip(probes, answers, strict=True)
+        for face in faces
+    ]
+    theirs = [(e["file"], e["verdict"], e["name"]) for e in events if e["type"] == "identity"]
+    assert Counter(ours) == Counter(theirs)
 
 
 def headline(b):
-    sets = [drawn(b, name) for name in SETS]
-    for kind in KINDS:
-        for households in sets:
-            check_against_the_command(b, kind, *households[0])
-    table(
-        ["5 people, 5 photos each", *SETS],
-        ([f"`{kind}`", *(scored(b, kind, h) for h in sets)] for kind in KINDS),
-    )
+    """Named / wrong / false alarms / well seen strangers flagged, in percent."""
+
+    def rows():
+        for name, drawer in sets_of(b).items():
+            for kind in KINDS:
+                check_against_the_command(b, kind, drawer(5)[0])
+            yield [name, *(in_full(scored(b, k, drawer(size))) for k in KINDS for size in (5, 1))]
+
+    table(["set", *(f"`{kind}`, {size}" for kind in KINDS for size in (5, 1))], rows())
 
 
 def peers(b):
-    rows = []
-    for name, answers in b.peers("accuracy", sets=[drawn(b, name) for name in SETS]).items():
-        each = len(answers) // len(SETS)
-        rows.append(
-            [name, *(score(answers[at : at + each]) for at in range(0, len(answers), each))]
-        )
-    table(["peer", *SETS], rows)
+    """Members named, with each chain's threshold moved to the same rate of wrong names."""
+    sets = {name: drawer(5)[:PEERS_HOUSEHOLDS] for name, drawer in sets_of(b).items()}
+    tallies = {f"`{kind}`": [scored(b, kind, each) for each in sets.values()] for kind in KINDS}
+    for peer, by_set in b.peers("accuracy", sets=list(sets.values())).items():
+        tallies[peer] = [
+            Tally(households, ([[Answer(*f) for f in faces] for faces in own] for own in answers))
+            for households, answers in zip(sets.values(), by_set, strict=True)
+        ]
+    table(
+        ["set", *tallies],
+        (
+            [name, *(f"{t[i].named_at(rate):.1%}" for t in tallies.values())]
+            for i, name in enumerate(sets)
+            for rate in [0.02 if name == "families" else PROMISED]
+        ),
+    )
 
 
 def sizes(b):
     def rows():
-        for kind in KINDS:
-            for size, each, sets in (
-                (1, 5, SETS),
-                (2, 5, SETS),
-                (100, 5, ["LFW"]),
-                (60, 1, ["LFW"]),
-            ):
-                cells = [
-                    scored(b, kind, drawn(b, name, size, each, 30 if size < 5 else 10))
-                    if name in sets
-                    else ""
-                    for name in SETS
-                ]
-                yield [f"`{kind}`", f"{size} x {each}", *cells]
+        for name, size, each in (
+            ("LFW", 2, 5),
+            ("LFW", 100, 5),
+            ("LFW", 60, 1),
+            ("Georgia Tech", 15, 1),
+        ):
+            households = sets_of(b)[name](size, count=10, each=each)
+            yield [name, f"{size} x {each}", *(in_full(scored(b, k, households)) for k in KINDS)]
 
-    table(["features", "people x photos", *SETS], rows())
+    table(["set", "people x photos", *(f"`{kind}`" for kind in KINDS)], rows())
 
 
 def _masked(grey, face):
@@ -128,7 +140,7 @@ def spoilt(b):
     households = [
         (e, p[::4] if name == "LFW" else p[::2])
         for name in ("LFW", "Georgia Tech")
-        for e, p in drawn(b, name, count=8)
+        for e, p in sets_of(b)[name](5, count=8)
     ]
 
     @cache
@@ -145,7 +157,7 @@ def spoilt(b):
         for how in SPOILS:
             cases = [
                 [
-                    (
+                    Household(
                         [
                             (p, spoil(f, how) if i % 5 < bad else f)
                             for i, (p, f) in enumerate(enrolled)
@@ -178,12 +190,12 @@ def groups(b):
             own = random.Random(0).sample(own, min(len(own), GROUP_PHOTOS))
             found = np.mean([bool(chain("builtin", b.weights[0]).faces(file)) for file in own])
             repeats = {later for _, later in b.peers("same_people", files=own)}
-            households = draw({file: [file] for file in own if file not in repeats}, 5, 1, 100)
+            households = draw({f: Photos([], [f]) for f in own if f not in repeats}, 5, 100, 1)
             yield [
                 group,
                 len(own),
                 f"{found:.1%}",
-                *(scored(b, kind, households) for kind in KINDS),
+                *(f"{scored(b, kind, households).wrong:.2%}" for kind in KINDS),
             ]
 
     return table(["group", "photos", "detected", *(f"`{kind}` wrong" for kind in KINDS)], rows())

@@ -63,6 +63,7 @@ def run(description, *functions):
         "--peers", default=ROOT / ".venv-peers/bin/python", help="the peers' Python"
     )
     parser.add_argument("--sface", help="a folder that holds SFace; by default it is downloaded")
+    parser.add_argument("--more-data", type=Path, help="holds `turned` and `families`")
     parser.add_argument("--pictures", type=Path, help="the training sets, for the figures by group")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(parts):

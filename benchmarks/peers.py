@@ -132,26 +132,30 @@ def dlib_chain():
     return chain
 
 
-def nearest(greatest_distance):
-    def fit(samples, labels):
-        def predict(sample):
-            distances = np.linalg.norm(np.array(samples) - sample, axis=1)
-            return labels[distances.argmin()] if distances.min() <= greatest_distance else None
+def nearest_three(samples, labels):
+    """Scores each person by the mean distance of their three nearest photos, as fisherd does."""
+    samples, names = np.array(samples), sorted(set(labels))
+    rows = [np.flatnonzero(np.array(labels) == name) for name in names]
 
-        return predict
+    def predict(sample):
+        distances = np.linalg.norm(samples - sample, axis=1)
+        means = [np.sort(distances[own])[:3].mean() for own in rows]
+        return names[np.argmin(means)], -float(min(means))
 
-    return fit
+    return predict
 
 
-def opencv(create):
-    """These have no recommended threshold, and by default name every face."""
+def fisherfaces(samples, labels):
+    model, names = cv2.face.FisherFaceRecognizer_create(), sorted(set(labels))
+    if len(names) < 2 or len(samples) == len(names):  # LDA needs two people, and a spread
+        return lambda sample: (None, -np.inf)
+    model.train(samples, np.array([names.index(label) for label in labels]))
 
-    def fit(samples, labels):
-        model, names = create(), sorted(set(labels))
-        model.train(samples, np.array([names.index(label) for label in labels]))
-        return lambda sample: names[model.predict(sample)[0]]
+    def predict(sample):
+        label, distance = model.predict(sample)
+        return names[label], -distance
 
-    return fit
+    return predict
 
 
 def faces_by_file(chain):
@@ -159,6 +163,10 @@ def faces_by_file(chain):
     def faces(path):
         """The most central first, since that is a photo's subject."""
         bgr = cv2.imread(path)
+        # Their detectors miss faces that are tiny, huge, or fill the picture.
+        scale = np.clip(max(bgr.shape), 128, 400) / max(bgr.shape)
+        bgr = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        bgr = cv2.copyMakeBorder(bgr, *[24] * 4, cv2.BORDER_CONSTANT)
         middle = np.array(bgr.shape[1::-1]) / 2
         found = sorted(
             chain(bgr),
@@ -170,24 +178,22 @@ def faces_by_file(chain):
 
 
 def accuracy():
-    """For each peer and household, the names given in each probe."""
-    cascade = faces_by_file(haar())
+    """For each peer, set, household and probe: the closest person to each face, and the score."""
     peers = {
-        "OpenCV Fisherfaces": (cascade, opencv(cv2.face.FisherFaceRecognizer_create), 3),
-        "OpenCV LBPH": (cascade, opencv(cv2.face.LBPHFaceRecognizer_create), 1),
-        "dlib": (faces_by_file(dlib_chain()), nearest(0.6), None),
-        "YuNet + SFace": (faces_by_file(yunet_and_sface()), nearest((2 - 2 * 0.363) ** 0.5), None),
+        "YuNet + SFace": (faces_by_file(yunet_and_sface(0.6)), nearest_three),
+        "dlib": (faces_by_file(dlib_chain()), nearest_three),
+        "Haar + Fisherfaces": (faces_by_file(haar()), fisherfaces),
     }
-    answers = {}
-    for name, (faces, fit, most) in peers.items():
-        answers[name] = []
-        for enrolled, probes in (h for households in JOB["sets"] for h in households[:most]):
-            used = [(faces(path)[0], person) for person, path in enrolled if faces(path)]
-            predict = fit(*map(list, zip(*used, strict=True)))
-            answers[name].append(
-                [enrolled, probes, [list(map(predict, faces(path))) for _, path in probes]]
-            )
-    return answers
+
+    def answers(faces, fit, enrolled, probes):
+        used = [(faces(path)[0], person) for person, path in enrolled if faces(path)]
+        predict = used and fit(*map(list, zip(*used, strict=True)))
+        return [list(map(predict, faces(path))) if used else [] for _, path in probes]
+
+    return {
+        name: [[answers(*peer, *household) for household in each] for each in JOB["sets"]]
+        for name, peer in peers.items()
+    }
 
 
 def detections():
@@ -200,12 +206,7 @@ def detections():
 
 def same_people():
     """Pairs of files that SFace, on the whole colour picture, is sure show one person."""
-    chain = yunet_and_sface(0.6)
-    faces = faces_by_file(
-        lambda bgr: chain(
-            cv2.copyMakeBorder(cv2.resize(bgr, (128, 128 * len(bgr) // bgr.shape[1])), *[16] * 4, 0)
-        )
-    )
+    faces = faces_by_file(yunet_and_sface(0.6))
     files = [path for path in JOB["files"] if faces(path)]
     features = np.array([faces(path)[0] for path in files])
     return [(files[i], files[j]) for i, j in np.argwhere(np.triu(features @ features.T > 0.6, 1))]
@@ -229,9 +230,7 @@ def frames(path):
 
 def speed():
     cascade, rng = haar(), np.random.default_rng(0)
-    predict = opencv(cv2.face.FisherFaceRecognizer_create)(
-        list(rng.integers(0, 255, (25, 100, 100), np.uint8)), [*"abcde"] * 5
-    )
+    predict = fisherfaces(list(rng.integers(0, 255, (25, 100, 100), np.uint8)), [*"abcde"] * 5)
     chains = {
         "A": yunet_and_sface(),
         "B": tuned(),

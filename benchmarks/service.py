@@ -19,8 +19,8 @@ from fisherd import protocol
 from fisherd.client import Client
 from fisherd.config.settings import ModelOptions, Settings
 from fisherd.events.recorder import Recorder
-from fisherd.models.training import generic_statistics
-from fisherd.recognition.fit import fit_model
+from fisherd.models.fitting import generic_statistics, line_weights
+from fisherd.recognition.fit import Prior, fit_model
 from fisherd.recognition.projection import unit_rows
 from tests.harness import FISHERD, eventually, faces
 from tests.harness.daemon import Daemon
@@ -181,7 +181,11 @@ def matching(b):
     )
     photos = unit_rows(np.repeat(centres, 10, axis=0) + noise[:100_000]).astype("f4")
     began = time.perf_counter()
-    model, _ = fit_model(photos, [f"p{i // 10}" for i in range(100_000)], ModelOptions(), generic)
+    persons, prior = (
+        [f"p{i // 10}" for i in range(100_000)],
+        Prior(generic, line_weights("builtin")),
+    )
+    model, _ = fit_model(photos, persons, ModelOptions(), prior)
     yield (
         "fitting 10,000 simulated people with 10 photos each",
         f"{time.perf_counter() - began:.1f} s",

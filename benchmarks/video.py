@@ -11,6 +11,7 @@ from benchmarks.households import photos_by_person
 from fisherd import protocol
 from tests.harness import faces
 from tests.harness.daemon import Daemon, json_lines
+from tests.harness.doorway import Doorway
 from tests.harness.servers import Mjpeg
 
 # Which clips show one person; model-labelled.
@@ -42,6 +43,26 @@ def clips(b):
         ["clip", "shows", *(f"`{kind}`" for kind in KINDS)],
         ([video.relative_to(b.args.data / "videos"), *row] for video, row in verdicts.items()),
     )
+
+
+def doorway(b):
+    """Half of the people are enrolled, and then the other half."""
+    door = Doorway(b.args.data / "doorway")
+
+    def row(kind):
+        seen = door.outcome(door.play(b.folder(), members, kind) for members in door.halves)
+        return [
+            f"`{kind}`",
+            f"{seen.named} of {seen.members}",
+            seen.wrong,
+            seen.false_alarms,
+            f"{seen.flagged} of {seen.strangers}",
+            f"{seen.events / (seen.members + seen.strangers):.2f}",
+            seen.other_events,
+        ]
+
+    header = ["members named", "wrong names", "false alarms", "strangers flagged"]
+    table(["features", *header, "events a person", "other events"], map(row, KINDS))
 
 
 def delay(b):
@@ -106,4 +127,4 @@ def delay(b):
 
 
 if __name__ == "__main__":
-    run(__doc__, clips, delay)
+    run(__doc__, clips, doorway, delay)

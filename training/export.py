@@ -46,6 +46,7 @@ def export(
         # A convolution of one channel is quicker in floats, and the small heads need the precision.
         first = layers[0] + 2 * any_size
         exact = nodes[:first] + nodes[layers[-1] :] * exact_head
+        exact += [node for node in nodes if "clarity" in node.name or node.op_type == "Concat"]
         quantization.quantize_static(
             floats.name,
             path,

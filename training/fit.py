@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from fisherd.vision.network import WEIGHTS
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-CHECKPOINT_STEPS = 250
+# Where the processor has no bfloat16 of its own, emulating it is many times slower than floats.
+HALF_PRECISION = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+CHECKPOINT_STEPS = 100
 
 Draw = Callable[[Generator], tuple[np.ndarray, np.ndarray]]
 Loss = Callable[[Tensor, Tensor], dict[str, Tensor]]
@@ -41,18 +43,24 @@ class Muon(torch.optim.Optimizer):
         for weight in self.param_groups[0]["params"]:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.mul_(0.9).add_(weight.grad)
-            x = (weight.grad + 0.9 * momentum).reshape(len(weight), -1).bfloat16()
-            x = x / (x.norm() + 1e-7)
-            for _ in range(5):  # Newton-Schulz: every singular value goes to about 1
-                gram = x @ x.T
-                x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+            x = (weight.grad + 0.9 * momentum).reshape(len(weight), -1)
+            x = x / (x.norm() + 1e-12)
+            # Every singular value goes to about 1, but for those that are next to nothing.
+            squares, axes = torch.linalg.eigh(x @ x.T)
+            x = (axes * (squares + 4e-6).rsqrt()) @ axes.T @ x
             weight.mul_(1 - 0.03 * rate).sub_(x.view(weight.shape), alpha=rate)
 
 
 def fit(
-    network: nn.Module, draw: Draw, loss: Loss, steps: int, seed: int, checkpoint: Path
+    network: nn.Module,
+    draw: Draw,
+    loss: Loss,
+    steps: int,
+    seed: int,
+    checkpoint: Path,
+    speed: float = 1.0,
 ) -> None:
-    """`draw` gives a batch of pictures (n, height, width) and their targets."""
+    """`draw` gives pictures (n, height, width) and their targets. `speed` scales the step size."""
     network.to(DEVICE, memory_format=torch.channels_last).train()
     matrices = [p for p in network.parameters() if p.ndim > 1 and 32 <= len(p) <= p[0].numel()]
     others = [p for p in network.parameters() if all(p is not m for m in matrices)]
@@ -64,15 +72,15 @@ def fit(
         first = saved["step"]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
-    compiled = torch.compile(network)
+    compiled = torch.compile(network, disable=not HALF_PRECISION)  # in floats it gains nothing
     recent: list[dict[str, float]] = []
     began = time.monotonic()
     for step in range(first + 1, steps + 1):
-        pace = min(step / 100, 1, (1 - step / steps) / 0.7 + 0.005)
+        pace = speed * min(step / min(100, steps / 8), 1, (1 - step / steps) / 0.7 + 0.005)
         muon.param_groups[0]["lr"], adam.param_groups[0]["lr"] = 0.02 * pace, 0.003 * pace
         batch = draw(np.random.default_rng([seed, step]))
         pictures, targets = (torch.from_numpy(array).to(DEVICE).float() for array in batch)
-        with torch.autocast(DEVICE.type, torch.bfloat16):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=HALF_PRECISION):
             output = compiled(pictures[..., None].permute(0, 3, 1, 2))
         terms = loss(output.float(), targets)
         network.zero_grad()

@@ -1,6 +1,5 @@
 """Boxes and landmarks for every picture: WIDER FACE's own boxes, and YuNet for the rest."""
 
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import scipy.io
 from rich.progress import track
 
+from training.cache import cached
 from training.sets import SCENE_SETS, Entry, entries
 from training.teachers import MIRRORED_LANDMARKS, YuNet, overlaps
 
@@ -98,16 +98,14 @@ def _scene(entry: Entry, yunet: YuNet, truth: np.ndarray) -> Labelled:
 
 def labelled(pictures: Path, teachers: Path, work: Path, set_name: str) -> list[Labelled]:
     """One set's labels, without its test split. They are made once and kept in `work`."""
-    cache = work / f"labels-{set_name}.pickle"
-    if not cache.exists():
+
+    def make() -> list[Labelled]:
         yunet = YuNet(teachers)
         todo = [entry for entry in entries(pictures, set_name) if entry.split != "test"]
         steps = track(todo, f"Labelling {set_name}")
         if set_name in SCENE_SETS:
             truth = _wider_truth(pictures / set_name) if set_name == "wider" else {}
-            done = [_scene(e, yunet, truth.get(e.path.stem, np.zeros((0, 6)))) for e in steps]
-        else:
-            done = [found for entry in steps if (found := _portrait(entry, yunet))]
-        cache.with_suffix(".part").write_bytes(pickle.dumps(done))
-        cache.with_suffix(".part").replace(cache)
-    return pickle.loads(cache.read_bytes())
+            return [_scene(e, yunet, truth.get(e.path.stem, np.zeros((0, 6)))) for e in steps]
+        return [found for entry in steps if (found := _portrait(entry, yunet))]
+
+    return cached(work / f"labels-{set_name}.pickle", make)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from training.winograd import QuickConv
+
 
 def conv(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
     padding = (size - stride + 1) // 2
@@ -11,9 +13,11 @@ def conv(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequen
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, sides: tuple[int, int] | None = None) -> None:
         super().__init__()
         self.branch = nn.Sequential(conv(channels, channels), conv(channels, channels)[:2])
+        if sides:
+            self.branch[0][0], self.branch[1][0] = (QuickConv(channels, sides) for _ in range(2))
         nn.init.constant_(self.branch[1][1].weight, 0.2)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -75,23 +79,26 @@ class Checker(nn.Module):
 
 
 class Features(nn.Module):
-    """A chip -> 256 values."""
+    """A chip -> 256 values, and its clarity: how near to the teacher's they are likely to be."""
 
     def __init__(self) -> None:
         super().__init__()
         self.body = nn.Sequential(
             Standardise(),
             conv(1, 32, 2, 5),
-            conv(32, 64, 2),
-            Residual(64),
-            conv(64, 128, 2),
-            Residual(128),
-            Residual(128),
-            conv(128, 224, 2),
+            conv(32, 80, 2),
+            *(Residual(80, (14, 12)) for _ in range(2)),
+            conv(80, 160, 2),
+            *(Residual(160, (7, 6)) for _ in range(4)),
+            conv(160, 224, 2),
             conv(224, 224),
             nn.Flatten(),
         )
         self.head = nn.Sequential(nn.Linear(224 * 12, 256, bias=False), nn.BatchNorm1d(256))
+        self.clarity = nn.Sequential(
+            nn.Linear(224 * 12, 32, bias=False), nn.BatchNorm1d(32), nn.ReLU(), nn.Linear(32, 1)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.body(x))
+        summary = self.body(x)
+        return torch.cat([self.head(summary), self.clarity(summary).sigmoid()], dim=1)

@@ -82,12 +82,17 @@ def add_glasses(rng: Generator, patch: np.ndarray, landmarks: np.ndarray) -> np.
 
 
 def cover(
-    rng: Generator, patch: np.ndarray, landmarks: np.ndarray, other: np.ndarray
+    rng: Generator,
+    patch: np.ndarray,
+    landmarks: np.ndarray,
+    other: np.ndarray,
+    *,
+    masks_only: bool = False,
 ) -> np.ndarray:
     """A mask, dark glasses, a bar or a hand-sized thing; some wear the texture of `other`."""
     eyes, down, right = _face_axes(landmarks)
     kind, shade = rng.random(), rng.uniform(0, 255)
-    if kind < 0.35:
+    if kind < 0.35 or masks_only:
         top, wide = rng.uniform(0.25, 0.7), rng.uniform(0.8, 1.1)
         x = np.array([-wide, 0, wide, 0.8 * wide, 0, -0.8 * wide])
         y = np.array([top + 0.1, top - 0.1, top + 0.1, 1.35, 1.75, 1.35])

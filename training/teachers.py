@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fisherd.vision.align import fit_similarity
+from fisherd.vision.align import cut_patch, fit_similarity
 from fisherd.vision.network import Network
 
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
@@ -55,9 +55,10 @@ class IntelFeatures:
     def __init__(self, teachers: Path) -> None:
         self._network = Network(teachers / "face-reidentification-retail-0095.onnx")
 
-    def __call__(self, bgr: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-        """256 values of unit length."""
-        matrix = fit_similarity(landmarks, INTEL_LANDMARKS).matrix()
-        crop = cv2.warpAffine(bgr, matrix, (128, 128), borderMode=cv2.BORDER_REPLICATE)
+    def __call__(self, picture: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+        """256 values of unit length, from a grey or BGR picture."""
+        crop = cut_patch(picture, fit_similarity(landmarks, INTEL_LANDMARKS), 128, 128)
+        if crop.ndim == 2:
+            crop = cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
         values = self._network(cv2.dnn.blobFromImage(crop)).ravel()
         return values / np.linalg.norm(values)

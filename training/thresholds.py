@@ -1,71 +1,146 @@
-"""Measure the calibrated thresholds on the `tune` split. Their constants were set from this."""
+"""Fit `lines.json` on the `tune` split, and print how the lines and the gates do there."""
 
-from collections.abc import Iterator
+import json
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
+from scipy.special import expit
 
-from fisherd.config.settings import ModelOptions
-from fisherd.models.training import generic_statistics, likeness_of_people
-from fisherd.recognition.fit import fit_model
+from fisherd.domain import USUAL_CLARITY
+from fisherd.models.fitting import generic_statistics
+from fisherd.recognition.weights import LineWeights, Slopes, Terms
 from fisherd.vision import features
+from fisherd.vision.quality import GATES
+from training.cache import cached
+from training.cameras import POOR_VIEWS
 from training.fit import command_line
-from training.pools import Pool, pools
+from training.pools import Described, described, pools, repeated_people
+from training.teachers import IntelFeatures
+from training.trials import RATE, Trials, trials
+from training.tuning_report import passes, print_cases, print_gates
 
-HOUSEHOLDS = ((1, 5, 30), (2, 5, 20), (5, 5, 20), (60, 1, 3))  # people, photos each, draws
-SAME_PICTURE = 0.8  # the sets without names hold some pictures twice
+RATES = (RATE, 0.01)  # two, so that the threshold follows `stranger_rate` as real tails do
+ALARMS = 0.01  # of members' good views
+KINSHIP_WEIGHT = 0.5  # set, not fitted: the `tune` split has only simulated relatives
+# Strangers score lower in a simulated poor view, so no rise is needed there. Real ones vary more.
+POOR_VIEW_RISE = {"builtin": 0.15, "sface": 0.05}
+RARE_CASE = 0.25  # the weight of a household whose photos are all poor, yet pass the gate
+THRESHOLD_TERMS = {
+    "builtin": ("constant", "mean", "deviation", "tail", "alone", "likeness"),
+    "sface": ("constant", "tail", "alone", "shading", "likeness", "murk"),
+}
+STRANGER_LINE_TERMS = {
+    "builtin": ("constant", "mean", "crowd", "alone", "sameness", "murk"),
+    "sface": ("constant", "crowd", "alone", "sameness", "murk"),
+}
 
 
-def rates(pool: Pool, described: np.ndarray, kind: str, seed: int) -> Iterator[tuple[float, float]]:
-    """For each size of household: the share of members named, and of strangers."""
-    rng, persons, generic = np.random.default_rng(seed), pool.persons, generic_statistics(kind)
-    fit, usable = (
-        np.array([not getattr(v, gate) for v in pool.views]) for gate in ("unfit", "unusable")
+def quantile_fit(x: np.ndarray, y: np.ndarray, weight: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The weights of x's columns that leave each row's `share` of y under their sum."""
+    found = np.linalg.lstsq(x[::10], y[::10])[0]
+    weight = weight / weight.sum()
+    for softness in np.geomspace(0.06, 0.006, 40):  # Newton's method, on a loss that sharpens
+        above = expit((y - x @ found) / softness)
+        slope = x.T @ (weight * (1 - share - above))
+        curve = (x.T * (weight * above * (1 - above) / softness)) @ x + 1e-7 * np.eye(len(found))
+        step = np.linalg.solve(curve, slope)
+        found -= step * min(1, 0.05 / np.sqrt(np.mean((x[::50] @ step) ** 2)))
+    return found
+
+
+def _case_weights(made: Trials, kind: str) -> np.ndarray:
+    """Each case counts alike, however many trials it has."""
+    # SFace is put out by painted shadows far more than by a real lamp's.
+    rare = ("enrolled so", "booth") if kind == "sface" else ("enrolled so",)
+    is_rare = np.array([case.condition.endswith(rare) for case in made.cases])
+    each = np.where(is_rare, RARE_CASE, 1) / np.bincount(made.case, made.weight, len(is_rare)).clip(
+        1
     )
-    first = np.isin(np.arange(len(persons)), np.unique(persons, return_index=True)[1])
-    for people, each, draws in HOUSEHOLDS:
-        eligible = np.flatnonzero(np.bincount(persons[fit]) >= each + 2 * (not pool.one_sitting))
-        named, let_in = [], []
-        for _ in range(draws if len(eligible) >= people else 0):
-            members = rng.choice(eligible, people, replace=False)
-            enrolled = np.concatenate(
-                [rng.permutation(np.flatnonzero(fit & (persons == m)))[:each] for m in members]
-            )
-            names = list(map(str, persons[enrolled]))
-            chips = np.array([pool.views[i].chip for i in enrolled])
-            likeness = likeness_of_people(names, chips, described[enrolled], kind)
-            model, _ = fit_model(described[enrolled], names, ModelOptions(), generic, likeness)
-            inside = np.isin(persons, members)
-            if not pool.one_sitting:
-                for i in np.setdiff1d(np.flatnonzero(inside), enrolled):
-                    named.append(
-                        usable[i] and model.match(described[i][None]).name == str(persons[i])
-                    )
-            strangers = described[~inside & usable & (first | (not pool.one_sitting))]
-            strangers = strangers[(strangers @ described[enrolled].T).max(axis=1) < SAME_PICTURE]
-            near = (model.projection(strangers) @ model.points.T).max(
-                axis=1
-            ) >= model.thresholds.min()
-            let_in += [
-                is_near and bool(model.match(s[None]).name)
-                for s, is_near in zip(strangers, near, strict=True)
-            ]
-        yield np.mean(named) if named else np.nan, np.mean(let_in) if let_in else np.nan
+    return made.weight * each[made.case]
+
+
+def _columns(terms: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    return terms[:, [Terms._fields.index(name) for name in names]]
+
+
+def _at_rate(made: Trials, rate: float) -> np.ndarray:
+    terms = Terms(*made.terms.T)
+    tails = np.array([NormalDist().inv_cdf(1 - rate / case.people) for case in made.cases])
+    return np.column_stack(terms._replace(tail=terms.deviation * tails[made.case]))
+
+
+def fit_threshold(made: Trials, kind: str) -> Terms:
+    """Poor views are left out, or their few wrong names would excuse more among the good ones."""
+    left_out = np.array([c.condition in (*POOR_VIEWS, "relatives") for c in made.cases])[made.case]
+    made = made.where(~made.is_member & ~left_out & passes(made, GATES[kind].naming))
+    names, murk = THRESHOLD_TERMS[kind], np.maximum(USUAL_CLARITY - made.clarity, 0)
+    fixed = POOR_VIEW_RISE[kind] * murk + KINSHIP_WEIGHT * Terms(*made.terms.T).kinship
+    found = quantile_fit(
+        np.vstack([_columns(_at_rate(made, rate), names) for rate in RATES]),
+        np.tile(made.score - fixed, len(RATES)),
+        np.concatenate([_case_weights(made, kind) / rate for rate in RATES]),
+        np.repeat(1 - np.array(RATES), len(made.score)),
+    )
+    return Terms(kinship=KINSHIP_WEIGHT, **dict(zip(names, found, strict=True)))
+
+
+def fit_stranger_line(made: Trials, kind: str) -> tuple[Terms, float]:
+    """Its weights, and its slope for the view's own murk."""
+    made = made.where(made.is_member & passes(made, GATES[kind].calling_a_stranger))
+    names = STRANGER_LINE_TERMS[kind]
+    columns = np.column_stack([_columns(made.terms, names), USUAL_CLARITY - made.clarity])
+    share = np.full(len(columns), ALARMS)
+    *found, slope = quantile_fit(columns, made.score, _case_weights(made, kind), share)
+    return Terms(**dict(zip(names, found, strict=True))), slope
+
+
+def described_pools(
+    pictures: Path, teachers: Path, work: Path, seed: int
+) -> dict[str, list[Described]]:
+    """By each kind of features. `teachers` must hold SFace too, which is only ever measured."""
+    made = cached(work / f"pools-{seed}.pickle", lambda: list(pools(pictures, seed)))
+    teacher, builtin = IntelFeatures(teachers), features.builtin()
+    sface = features.describer("sface", [teachers])
+
+    def by_sface() -> list[np.ndarray]:
+        return [np.array([sface(chip).features for chip in pool.chips]) for pool in made]
+
+    def repeats() -> dict[str, np.ndarray]:
+        return {p.group: repeated_people(p, teacher) for p in made if p.condition == "plain"}
+
+    twice = cached(work / f"repeats-{seed}.pickle", repeats)
+    found: dict[str, list[Described]] = {"builtin": [], "sface": []}
+    for pool, others in zip(made, cached(work / f"sface-{seed}.pickle", by_sface), strict=True):
+        own, clarity = map(np.array, zip(*map(builtin, pool.chips), strict=True))
+        for kind, values in (("builtin", own), ("sface", others)):
+            found[kind].append(described(pool, values, own, clarity, twice[pool.group]))
+    return found
+
+
+def fit_lines(made: Trials, kind: str) -> LineWeights:
+    stranger_line, fall = fit_stranger_line(made, kind)
+    return LineWeights(fit_threshold(made, kind), stranger_line, Slopes(POOR_VIEW_RISE[kind], fall))
+
+
+def as_json(weights: LineWeights) -> dict[str, dict[str, float]]:
+    return {
+        line: {term: round(float(value), 3) for term, value in terms._asdict().items() if value}
+        for line, terms in weights._asdict().items()
+    }
 
 
 def main() -> None:
-    parser = command_line(__doc__)
-    parser.add_argument("--sface", type=Path, help="measure the sface.onnx in this folder instead")
-    args = parser.parse_args()
-    kind = "sface" if args.sface else "builtin"
-    describe = features.describer(kind, [args.sface])
-    print(
-        "named and let in, for", ", ".join(f"{people} x {each}" for people, each, _ in HOUSEHOLDS)
-    )
-    for pool in pools(args.pictures, args.seed):
-        described = np.array([describe(view.chip) for view in pool.views])
-        measured = rates(pool, described, kind, args.seed)
-        print(f"{pool.name:26}", *(f"{named:6.1%} {let_in:6.2%} |" for named, let_in in measured))
+    args, lines = command_line(__doc__).parse_args(), {}
+    for kind, own in described_pools(args.pictures, args.teachers, args.work, args.seed).items():
+        made = trials(
+            own, generic_statistics(kind), features.describer(kind, [args.teachers]), args.seed
+        )
+        weights = fit_lines(made, kind)
+        lines[kind] = as_json(weights)
+        print_cases(made, kind, weights)
+        print_gates(made, kind, weights)
+    (args.output / "lines.json").write_text(json.dumps(lines, indent=2) + "\n")
 
 
 if __name__ == "__main__":

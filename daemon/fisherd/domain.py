@@ -12,6 +12,7 @@ else:
 
 CHIP_WIDTH, CHIP_HEIGHT = 46, 56
 SURELY_A_FACE = 0.99  # of the detector's confidence; below it are half-hidden faces, and things
+USUAL_CLARITY = 0.7
 
 Grey: TypeAlias = Array  # (height, width) uint8
 Chip: TypeAlias = Array  # (56, 46) uint8
@@ -91,6 +92,13 @@ class View:
     unfit: Reason | None = None  # too poor to enrol
 
 
+class Description(NamedTuple):
+    """A chip as numbers, and how far they can be trusted."""
+
+    features: Floats
+    clarity: float = USUAL_CLARITY  # from 0 to 1, as the `builtin` network judges it
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
     """The model's answer. `closest` is set whatever the verdict, and is never published."""
@@ -101,6 +109,7 @@ class Match:
     score: float
     threshold: float
     photo: int | None = None  # the nearest enrolled photo's place in the model
+    nearly: bool = False  # the score is at the threshold, or not far under it
 
     @property
     def name(self) -> str | None:

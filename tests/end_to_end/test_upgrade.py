@@ -82,3 +82,23 @@ def test_a_household_of_the_release_opens_whole(make_daemon, released_python, tm
         assert len(json_lines("history", "--name", "Daniel", "--config", daemon.config)) == 3
         daemon.cli("forget", "Daniel", "--yes")
         assert traces_of("Daniel", daemon.state, daemon.people) == []
+
+
+@pytest.mark.parametrize("features", ["builtin", "pixels"])
+def test_a_model_file_of_the_release_serves_with_no_people_folder(
+    make_daemon, released_python, tmp_path, features
+):
+    people, model = faces.enrol(tmp_path / "people"), tmp_path / "model.npz"
+    faces.enrol(people, {".nobody": 35}, [1])
+    train = ["train", people, "-o", model, "--features", features, "--threshold", "0.5"]
+    subprocess.run(
+        [*released_python, "-m", "fisherd", *train[: 6 + 2 * (features == "pixels")]], check=True
+    )
+    shutil.rmtree(people)
+    written = model.read_bytes()
+
+    daemon = make_daemon("", "--model", model, people={}).start()
+    assert [daemon.name_of(photo(who, 2)) for who in ("Ann", "Eli", 35)] == ["Ann", "Eli", None]
+    events = json_lines("identify", "--model", model, photo("Bea", 2))
+    assert events[0]["name"] == "Bea"
+    assert model.read_bytes() == written

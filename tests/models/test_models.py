@@ -3,6 +3,7 @@ import shutil
 import unicodedata
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,9 +109,11 @@ def rewritten(source, target, header=None, **arrays):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"header": {"format": 2, "options": "anything"}}, "has format 2"),
+        ({"header": {"format": 3, "options": "anything"}}, "has format 3"),
         ({"header": {"names": ["a"] * 6}}, "damaged"),
         ({"mean": np.full(256, np.nan)}, "damaged"),
+        ({"stranger_lines": np.zeros(2)}, "damaged"),
+        ({"denied": np.zeros(1, "i4")}, "damaged"),
         ({"axes": np.zeros((3, 3))}, "damaged"),
         ({"labels": np.arange(30)[::-1]}, "damaged"),
         ({"points": np.array([{"a": 1}], object)}, "damaged"),
@@ -119,6 +122,17 @@ def rewritten(source, target, header=None, **arrays):
 def test_a_wrong_model_is_refused(model_path, tmp_path, change, words):
     with pytest.raises(ModelError, match=words):
         model_file.load(rewritten(model_path, tmp_path / "m.npz", **change))
+
+
+def test_a_model_from_other_weights_is_made_again_from_its_chips(stored, model_path, tmp_path):
+    origin = msgspec.to_builtins(stored.origin) | {"weights": "others"}
+    points = np.zeros_like(stored.model.points)
+    model = model_file.load(
+        rewritten(model_path, tmp_path / "m.npz", {"origin": origin}, points=points)
+    ).model
+    assert model.names == stored.model.names
+    assert np.allclose(model.points, stored.model.points)
+    assert np.allclose(model.thresholds, stored.model.thresholds)
 
 
 @given(st.floats(0, 0.999), st.integers(0, 255))

@@ -1,6 +1,7 @@
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 
+import cv2
 import numpy as np
 import pytest
 
@@ -77,6 +78,82 @@ def test_a_name_does_not_stay_on_a_face_that_cannot_be_checked(recogniser):
     camera = Camera(recogniser).play(walk("Ann") + EMPTY[:5] + hidden)
     assert camera.story() == [(1, "Ann"), (1, "left")]
     assert [presence.match for presence in camera.pipeline.present] == [None]
+
+
+def masked(picture):
+    return cv2.rectangle(picture.copy(), (8, 66), (84, 112), 215, -1)
+
+
+SPOILS = {
+    "dim": lambda picture: picture // 12,
+    "blurred": lambda picture: cv2.GaussianBlur(picture, (0, 0), 3.5),
+    "masked": masked,
+}
+
+
+@pytest.mark.parametrize("sway", [0, 3])
+@pytest.mark.parametrize("spoil", SPOILS)
+@pytest.mark.parametrize("stranger", [16, 35])
+def test_a_name_lapses_when_a_poorly_seen_stranger_takes_the_place(
+    recogniser, stranger, spoil, sway
+):
+    def standing(picture, seconds):
+        return [scene([(picture, 200 + sway * (i % 2), 100)]) for i in range(10 * seconds)]
+
+    camera = Camera(recogniser).play(standing(face("Ann", 7), 5))
+    assert camera.story() == [(1, "Ann")]
+    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 4))
+    assert not any(p.match and p.match.name for p in camera.pipeline.present)
+    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 16) + EMPTY)
+    named, left = (h for h in camera.happenings if h.match.name)
+    assert (named.track, left.track) == (1, 1)
+    assert 4 <= left.last_seconds <= 6.5
+
+
+def test_a_name_outlasts_a_moment_of_poor_views(recogniser):
+    frames = walk("Ann", 70)
+    frames[25:40] = [picture // 16 for picture in frames[25:40]]
+    assert Camera(recogniser).play(frames + EMPTY).story() == [(1, "Ann"), (1, "left")]
+
+
+@pytest.mark.parametrize(("beat", "good"), [(2, 1), (3, 1), (5, 2), (10, 4)])
+@pytest.mark.parametrize("phase", [0, 1])
+def test_poor_frames_at_a_regular_beat_do_not_hide_a_member(recogniser, beat, good, phase):
+    frames = [
+        picture if (i + phase + good) % beat < good else picture // 16
+        for i, picture in enumerate(walk("Ann", 120))
+    ]
+    assert Camera(recogniser).play(frames + EMPTY).story() == [(1, "Ann"), (1, "left")]
+
+
+@pytest.mark.parametrize("edge", ["left", "right", "top", "bottom"])
+def test_a_member_who_is_cut_by_the_edge_is_no_stranger(recogniser, edge):
+    verdicts = []
+    for person, lost in product(faces.HOUSEHOLD, range(16, 48, 6)):
+        picture = scene([(face(person, 7), 100, 100)], (292, 312))
+        cut = {
+            "left": picture[:, 100 + lost :],
+            "right": picture[:, : 192 - lost],
+            "top": picture[110 + lost :],
+            "bottom": picture[: 212 - lost],
+        }[edge]
+        matches = [each.match for each in recogniser.photo(Frame(np.ascontiguousarray(cut)))]
+        verdicts += [match.name or match.verdict for match in matches]
+        assert set(verdicts[len(verdicts) - len(matches) :]) <= {person, "uncertain"}
+    assert len(verdicts) - verdicts.count("uncertain") >= 5
+
+
+def approach(person, steps=30):
+    sides = ((round(92 * scale), round(112 * scale)) for scale in np.geomspace(0.45, 1.5, steps))
+    pictures = (cv2.resize(face(person, 7), side, interpolation=cv2.INTER_AREA) for side in sides)
+    return [scene([(p, 300 - p.shape[1] // 2, 200 - p.shape[0] // 2)]) for p in pictures]
+
+
+def test_nobody_is_called_a_stranger_while_still_coming_nearer(recogniser):
+    camera = Camera(recogniser).play(approach(35))
+    assert camera.story() == []
+    assert camera.play(EMPTY).story() == [(1, "stranger"), (1, "left")]
+    assert Camera(recogniser).play(approach("Ann")).story() == [(1, "Ann")]
 
 
 def test_poor_views_end_in_one_uncertain_with_the_reason(recogniser):

@@ -18,12 +18,14 @@ def announcements(scores, view=GOOD):
     evidence, said = vote.Evidence(), []
     for second, score in enumerate(scores):
         evidence.add(vote.Sample(view, score))
-        ballot = [sample.features for sample in evidence.ballot()]
+        ballot = evidence.ballot()
         mean = sum(ballot) / len(ballot)
         named = mean >= THRESHOLD + BAND * vote.caution(len(ballot))
         verdict = "known" if named else "stranger" if mean < THRESHOLD - BAND else "uncertain"
-        evidence.match = Match(verdict, None, "Ann", mean, THRESHOLD)
-        if news := vote.verdict_to_announce(evidence, second, reloaded=False):
+        evidence.match = Match(
+            verdict, None, "Ann", mean, THRESHOLD, None, mean >= THRESHOLD - BAND
+        )
+        if news := vote.verdict_to_announce(evidence, seen_enough=second > 0, reloaded=False):
             evidence.announced = news
             said.append(news.verdict)
     return said
@@ -58,7 +60,7 @@ def test_the_evidence_stays_small_and_spans_the_whole_visit(views):
     evidence = vote.Evidence()
     for i in range(views):
         evidence.add(vote.Sample(GOOD, i))
-    kept = [sample.features for sample in evidence.samples]
+    kept = evidence.descriptions()
     assert len(kept) <= vote.MOST_VIEWS
     assert kept[0] == 0
     assert kept[-1] >= 0.9 * (views - 1)

@@ -11,7 +11,7 @@ from fisherd.vision.align import CHIP_LANDMARKS, Similarity, cut_chip, fit_simil
 from fisherd.vision.detect import Detector
 from fisherd.vision.motion import Motion
 from fisherd.vision.network import WEIGHTS
-from fisherd.vision.quality import view_of
+from fisherd.vision.quality import ENROLLING, GATES, view_of
 from tests.harness import faces, shared
 
 EVERYONE = [*faces.HOUSEHOLD.values(), *faces.OTHERS]
@@ -88,7 +88,9 @@ def masked(picture):
 )
 def test_spoilt_photos_are_unfit_to_enrol(spoil, reason):
     pictures = [spoil(faces.face(person, 1)) for person in EVERYONE]
-    reasons = [view_of(Frame(p), face).unfit for p in pictures for face in detect(p)]
+    reasons = [
+        view_of(Frame(p), face, GATES["builtin"]).unfit for p in pictures for face in detect(p)
+    ]
     assert reasons.count(reason) >= 10
     assert reason is None or None not in reasons
 
@@ -97,7 +99,14 @@ def test_a_dark_face_in_a_well_exposed_room_is_not_dark():
     room = faces.scene([(faces.face("Ann", 1) // 8, 200, 100)])
     room[:, 400:] = 200
     (face,) = detect(room)
-    assert view_of(Frame(room), face).weak is None
+    assert view_of(Frame(room), face, GATES["builtin"]).weak is None
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_each_gate_is_stricter_than_the_last(kind):
+    naming, calling_a_stranger = GATES[kind]
+    assert all(np.less_equal(calling_a_stranger, naming))
+    assert all(np.less_equal(ENROLLING, naming))
 
 
 def test_motion_ignores_noise_and_regions_and_adds_up_slow_change():

@@ -31,7 +31,9 @@ Entries = list[str | Unreadable]
 
 class Identifier:
     def __init__(self, settings: Settings, draw: Path | None) -> None:
-        stored = model_file.load(settings.model_path, with_chips=draw is not None)
+        stored = model_file.load(
+            settings.model_path, settings.weights_folders, with_chips=draw is not None
+        )
         self._recogniser = stored.recogniser(settings.weights_folders)
         self._artist = None
         if draw:

@@ -14,16 +14,18 @@ from fisherd.config.settings import ModelOptions
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.errors import MediaError, ModelError
 from fisherd.media import pictures
+from fisherd.models.fitting import Enrolled, fit_enrolled
 from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
 from fisherd.recognition.model import Model
 from fisherd.recognition.projection import Projection
+from fisherd.recognition.weights import Slopes
 from fisherd.system.atomic import replacing
-from fisherd.vision.features import SIZES, weights_id
+from fisherd.vision.features import SIZES, describer, weights_id
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2_000_000_000
 LARGEST_VALUE = 1e12  # so that no score overflows
-_TYPES = {"labels": ("int32", "int64"), "chips": ("uint8",)}
+_TYPES = {"labels": ("int32", "int64"), "denied": ("int32",), "chips": ("uint8",)}
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -51,6 +53,11 @@ class _Header(_Version):
     band: float
     lead: float
     origin: Origin
+    slopes: Slopes = Slopes()
+
+    @property
+    def is_current(self) -> bool:
+        return (self.format, self.origin.weights) == (FORMAT, weights_id(self.options.features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +77,14 @@ class StoredModel:
 def save(stored: StoredModel, path: Path) -> None:
     model, projection = stored.model, stored.model.projection
     header = _Header(
-        FORMAT, model.options, model.names, projection.cosine, model.band, model.lead, stored.origin
+        FORMAT,
+        model.options,
+        model.names,
+        projection.cosine,
+        model.band,
+        model.lead,
+        stored.origin,
+        model.slopes,
     )
     arrays: dict[str, Any] = {
         "header": np.frombuffer(msgspec.json.encode(header), np.uint8),
@@ -79,6 +93,8 @@ def save(stored: StoredModel, path: Path) -> None:
         "points": model.points,
         "labels": model.labels,
         "thresholds": model.thresholds,
+        "stranger_lines": model.stranger_lines,
+        "denied": model.denied,
         "chips": stored.chips,
     }
     if model.face_space:
@@ -94,6 +110,8 @@ def _check(header: _Header, arrays: dict[str, Floats]) -> None:
         "axes": (size, width),
         "labels": (len(header.origin.photos),),
         "thresholds": (len(header.names),),
+        "stranger_lines": (len(header.names),),
+        "denied": (np.count_nonzero(arrays["labels"] >= len(header.names)),),
         "chips": (count, CHIP_HEIGHT, CHIP_WIDTH),
         "face_mean": (size,),
     }
@@ -104,6 +122,8 @@ def _check(header: _Header, arrays: dict[str, Floats]) -> None:
             raise ValueError(f"`{name}` holds {array.dtype.name}")
         if array.size and not -LARGEST_VALUE < array.min() <= array.max() < LARGEST_VALUE:
             raise ValueError(f"`{name}` has values that are out of range, or no numbers")
+    if not all(abs(slope) < LARGEST_VALUE for slope in header.slopes):
+        raise ValueError("its slopes are out of range")
     if count and not width:
         raise ValueError("its projection has no axes")
     if any(not name or "/" in name for name in header.names):
@@ -131,14 +151,32 @@ def _read(path: Path, *, with_chips: bool) -> tuple[_Header, dict[str, Floats]]:
                 f"{path} has format {version}, and this fisherd reads up to {FORMAT}. "
                 "Upgrade fisherd, or run `fisherd train` on this machine."
             )
-        wanted = ["mean", "axes", "points", "labels", "thresholds", *["chips"] * with_chips]
-        wanted += ["face_mean", "face_axes"] * ("face_axes" in archive)
-        header, arrays = msgspec.json.decode(text, type=_Header), {n: archive[n] for n in wanted}
+        header, wanted = msgspec.json.decode(text, type=_Header), ["points", "labels"]
+        wanted += ["chips"] * (with_chips or not header.is_current)
+        if header.is_current:
+            wanted += ["mean", "axes", "thresholds", "stranger_lines", "denied"]
+            wanted += ["face_mean", "face_axes"] * ("face_axes" in archive)
+        arrays = {name: archive[name] for name in wanted}
     _check(header, arrays)
     return header, arrays
 
 
-def load(path: Path, *, with_chips: bool = False) -> StoredModel:
+def _fitted_again(header: _Header, arrays: dict[str, Floats], weights: Sequence[Path]) -> Model:
+    """A model from other weights, or in an earlier format, is made anew from its own chips."""
+    kind, chips = header.options.features, arrays["chips"]
+    described = list(map(describer(kind, weights), chips))
+    enrolled = Enrolled(
+        [header.names[label] if label < len(header.names) else None for label in arrays["labels"]],
+        header.origin.photos,
+        chips,
+        np.array([each.features for each in described], "f4").reshape(-1, SIZES[kind]),
+        np.array([each.clarity for each in described]),
+    )
+    return fit_enrolled(enrolled, header.options, weights)[0]
+
+
+def load(path: Path, weights: Sequence[Path] = (), *, with_chips: bool = False) -> StoredModel:
+    """`weights` are the folders that may hold SFace. The file itself is never changed."""
     try:
         header, arrays = _read(path, with_chips=with_chips)
     except MediaError as error:
@@ -150,8 +188,9 @@ def load(path: Path, *, with_chips: bool = False) -> StoredModel:
             f"{path} is damaged, half-written or not a model ({str(error)[:120]}). "
             "Copy it again, or run `fisherd train`."
         ) from None
-    if header.origin.weights != weights_id(header.options.features):
-        raise ModelError(f"{path} was trained with other weights. Run `fisherd train` again.")
+    chips = arrays["chips"] if with_chips else None
+    if not header.is_current:
+        return StoredModel(_fitted_again(header, arrays, weights), header.origin, chips)
     face_space = None
     if "face_axes" in arrays:
         face_space = Projection(arrays["face_mean"], arrays["face_axes"], cosine=False)
@@ -162,8 +201,11 @@ def load(path: Path, *, with_chips: bool = False) -> StoredModel:
         arrays["points"],
         arrays["labels"],
         arrays["thresholds"],
+        arrays["stranger_lines"],
+        arrays["denied"],
         header.band,
         header.lead,
+        header.slopes,
         face_space,
     )
-    return StoredModel(model, header.origin, arrays.get("chips"))
+    return StoredModel(model, header.origin, chips)

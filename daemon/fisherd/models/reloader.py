@@ -114,7 +114,7 @@ class Reloader(threading.Thread):
         if seen is None and self.settings.model is None:
             return
         try:
-            self._on_disk = model_file.load(path)
+            self._on_disk = model_file.load(path, self.settings.weights_folders)
             if self.stored or not hold_back:
                 self._serve(self._on_disk)
         except ModelError as error:
@@ -200,7 +200,8 @@ class Reloader(threading.Thread):
             try:
                 if not train_in_child(self.settings, candidate, keep_waiting):
                     return False
-                made, now_wanted = model_file.load(candidate).origin, self._scan(may_be_empty)[0]
+                made = model_file.load(candidate, self.settings.weights_folders).origin
+                now_wanted = self._scan(may_be_empty)[0]
                 if made.build != build_id():
                     raise ModelError("fisherd was upgraded while it was running; restart it")
                 # Whoever insists cannot wait for a quiet folder. The next round trains again.

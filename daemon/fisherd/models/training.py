@@ -4,32 +4,21 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from fisherd.config.settings import ModelOptions
-from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH
+from fisherd.models.fitting import Enrolled, fit_enrolled
 from fisherd.models.model_file import Origin, StoredModel
 from fisherd.people.examine import Examined, Progress, examine_all
 from fisherd.people.folder import Photo, identity_of, scan_people
 from fisherd.people.screening import screen
 from fisherd.pipeline.chain import Observer
-from fisherd.recognition.adapted import Generic
-from fisherd.recognition.calibration import likeness_of
-from fisherd.recognition.fit import fit_model
 from fisherd.system.file_names import natural_order, printable
 from fisherd.vision import features
-from fisherd.vision.network import WEIGHTS, build_id
-
-
-@cache
-def generic_statistics(kind: str = "builtin") -> Generic:
-    if kind == "sface":
-        return Generic.plain(features.SIZES[kind])
-    with np.load(WEIGHTS / "generic.npz") as arrays:
-        return Generic(**{name: array.astype(float) for name, array in arrays.items()})
+from fisherd.vision.network import build_id
 
 
 def resolved(options: ModelOptions, weights: Sequence[Path]) -> ModelOptions:
@@ -42,21 +31,11 @@ def fingerprint(photos: Sequence[Photo], options: ModelOptions) -> str:
     ).hexdigest()
 
 
-def likeness_of_people(
-    persons: Sequence[str | None], chips: Floats, described: Floats, kind: str
-) -> Floats:
-    """Always by the `builtin` features, since only they come with kinds of face."""
-    rows = list({person: row for row, person in enumerate(persons) if person}.values())
-    if kind != "builtin":
-        describe = features.describer("builtin", ())
-        return likeness_of(np.array([describe(chips[row]) for row in rows]), generic_statistics())
-    return likeness_of(described[rows], generic_statistics())
-
-
 def model_from(
     photos: Sequence[Photo],
     examined: Sequence[Examined],
     options: ModelOptions,
+    weights: Sequence[Path],
     folder: Path | None = None,
 ) -> StoredModel:
     kind = options.features
@@ -68,13 +47,14 @@ def model_from(
     used.sort(key=lambda pair: (order[str(pair[0].person)], pair[0].person))
     used += [pair for pair in pairs if used and not pair[1].skipped and not pair[0].person]
     records = [outcome.record for _, outcome in used]
-    described = np.array([r["features"] for r in records], "f4").reshape(-1, features.SIZES[kind])
-    chips = np.array([r["chip"] for r in records], "u1").reshape(-1, CHIP_HEIGHT, CHIP_WIDTH)
-    generic = None if options.textbook else generic_statistics(kind)
-    persons = [photo.person for photo, _ in used]
-    calibrates = generic and used and options.threshold is None
-    likeness = likeness_of_people(persons, chips, described, kind) if calibrates else 0.0
-    model, notes = fit_model(described, persons, options, generic, likeness)
+    enrolled = Enrolled(
+        [outcome.person for _, outcome in used],
+        [photo.path for photo, _ in used],
+        np.array([r["chip"] for r in records], "u1").reshape(-1, CHIP_HEIGHT, CHIP_WIDTH),
+        np.array([r["features"] for r in records], "f4").reshape(-1, features.SIZES[kind]),
+        np.array([r["clarity"] for r in records], float),
+    )
+    model, notes = fit_enrolled(enrolled, options, weights)
     origin = Origin(
         fingerprint(photos, options),
         build_id(),
@@ -86,7 +66,7 @@ def model_from(
         {printable(photo.path): outcome.skipped for photo, outcome in pairs if outcome.skipped},
         notes,
     )
-    return StoredModel(model, origin, chips)
+    return StoredModel(model, origin, enrolled.chips)
 
 
 def train(
@@ -98,4 +78,4 @@ def train(
 ) -> StoredModel:
     options, photos = resolved(options, weights), scan_people(folder)
     examined = examine_all(folder, photos, Observer(options, weights), cache_path, progress)
-    return model_from(photos, examined, options, folder)
+    return model_from(photos, examined, options, weights, folder)

@@ -20,6 +20,7 @@ from fisherd.media.kinds import picture_or_frames
 from fisherd.media.pictures import Picture
 from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.models import model_file
+from fisherd.models.advice import sface_advice
 from fisherd.pipeline.chain import Observer, full_range
 from fisherd.service import control
 from fisherd.sources.camera import capture
@@ -126,7 +127,7 @@ def _model(settings: Settings) -> Iterator[Finding]:
         if not settings.model_path.exists():
             yield Finding("model", "none yet; the daemon trains one as it starts")
             return
-    stored = model_file.load(settings.model_path)
+    stored = model_file.load(settings.model_path, settings.weights_folders)
     stored.recogniser(settings.weights_folders)
     count, skipped = plural(len(stored.model.names), "person", "people"), len(stored.origin.skipped)
     text = (
@@ -152,6 +153,11 @@ def _broker(settings: Settings) -> Iterator[Finding]:
         password_of(mqtt)
         socket.create_connection((mqtt.host, mqtt.port), timeout=5).close()
         yield Finding("mqtt", f"{mqtt.host}:{mqtt.port} accepts connections")
+
+
+def _features(settings: Settings) -> Iterator[Finding]:
+    if advice := sface_advice(settings):
+        yield Finding("features", advice)
 
 
 def _speed(settings: Settings) -> Iterator[Finding]:
@@ -182,6 +188,7 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
             if is_folder
             else _camera(subject, source, daemon_runs=daemon_runs)
         )
+    checks["features"] = _features(settings)
     checks["speed"] = _speed(settings)
     for subject, check in checks.items():
         try:

@@ -26,7 +26,7 @@ Progress = Callable[[int, int], None]
 
 
 class Examined(NamedTuple):
-    faces: Floats  # records of `box`, three faults, `chip` and `features`, largest first
+    faces: Floats  # records of `box`, three faults, `chip`, `features` and `clarity`, largest first
     error: str | None = None
     crowded: bool = False  # it shows more than one face, however small; not cached
 
@@ -35,7 +35,8 @@ class Examined(NamedTuple):
 def _record(kind: str) -> np.dtype:
     chip = ("chip", "u1", (CHIP_HEIGHT, CHIP_WIDTH))
     faults = [(gate, "U8") for gate in ("unusable", "weak", "unfit")]
-    return np.dtype([("box", "f4", 4), *faults, chip, ("features", "f4", SIZES[kind])])
+    description = [("features", "f4", SIZES[kind]), ("clarity", "f4")]
+    return np.dtype([("box", "f4", 4), *faults, chip, *description])
 
 
 def faults_of(record: Floats) -> tuple[Any, Any]:
@@ -61,7 +62,7 @@ def examine(file: BinaryIO, observer: Observer) -> Examined:
             view.weak or "",
             view.unfit or "",
             view.chip,
-            observer.describe(view),
+            *observer.describe(view),
         )
         for view in subjects(views)
     ]

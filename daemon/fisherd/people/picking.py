@@ -31,7 +31,7 @@ def pick_views(frames: Iterable[Frame], source: SourceSettings = ANY_SOURCE) -> 
         elif views:
             picture, face = Image.fromarray(frame.image), views[0].face
             crop = pictures.to_jpeg(picture.crop(pictures.around(face.box, *picture.size)), 400, 95)
-            found.append((face.blur, observer.describe(views[0]), crop))
+            found.append((face.blur, observer.describe(views[0]).features, crop))
             if len(found) >= MOST_CANDIDATES:
                 break
     if not found:

@@ -23,8 +23,7 @@ def vote_on_burst(
         for sighting in (s for s in sightings if not s.view.unusable):
             described = recogniser.observer.describe(sighting.view)
             likenesses = [
-                recogniser.likeness(described, np.stack([s.features for s in evidence.samples]))
-                * (index not in seen)
+                recogniser.likeness(described, evidence.descriptions()) * (index not in seen)
                 for evidence, seen in visits
             ]
             if max(likenesses, default=0) < SOMEONE_ELSE:
@@ -36,7 +35,7 @@ def vote_on_burst(
     results: list[list[Sighting]] = [[] for _ in photos]
     for evidence, seen in visits:
         index = min(seen, key=lambda i: (bool(seen[i].view.weak), -seen[i].view.face.box.size))
-        match = recogniser.match(np.stack([sample.features for sample in evidence.ballot()]))
+        match = recogniser.match(evidence.ballot())
         match = allow_for_view(match, None, seen[index].view.weak)
         results[index].append(replace(seen[index], match=match, track=next(track_numbers)))
     # Poor views are reported only where they outnumber the people who were seen well.

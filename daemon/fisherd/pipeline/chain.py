@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from fisherd.config.settings import ModelOptions, SourceSettings
-from fisherd.domain import Box, Face, Floats, Frame, Match, Reason, Sighting, View
+from fisherd.domain import Box, Description, Face, Frame, Match, Reason, Sighting, View
 from fisherd.recognition.model import Model
 from fisherd.vision import features
 from fisherd.vision.align import resize_to_chip
 from fisherd.vision.detect import Detector
-from fisherd.vision.quality import view_of
+from fisherd.vision.quality import GATES, view_of
 
 Stopwatch = Callable[[str], AbstractContextManager[object]]
 ANY_SOURCE = SourceSettings("any")
@@ -67,14 +67,14 @@ class Observer:
 
     def view(self, frame: Frame, face: Face) -> View:
         with self.stopwatch("align"):
-            return (
-                view_of(frame, face) if self._detector else View(face, resize_to_chip(frame.image))
-            )
+            if self._detector is None:
+                return View(face, resize_to_chip(frame.image))
+            return view_of(frame, face, GATES[self.kind])
 
     def views(self, frame: Frame, source: SourceSettings = ANY_SOURCE) -> list[View]:
         return [self.view(frame, f) for f in self.faces(frame) if is_wanted(f, frame, source)]
 
-    def describe(self, view: View) -> Floats:
+    def describe(self, view: View) -> Description:
         with self.stopwatch("features"):
             return self._describe(view.chip)
 
@@ -95,23 +95,25 @@ class Recogniser:
     model: Model
     model_id: str
 
-    def match(self, described: Floats, caution: float = 0.0) -> Match:
+    def match(self, views: Sequence[Description], caution: float = 0.0) -> Match:
+        """One answer from several views of one face."""
         with self.observer.stopwatch("match"):
-            return self.model.match(described, caution)
+            clarity = sum(view.clarity for view in views) / len(views)
+            return self.model.match(np.array([view.features for view in views]), clarity, caution)
 
     def photo(self, frame: Frame, source: SourceSettings = ANY_SOURCE) -> list[Sighting]:
         frame = rotated(frame, source.rotate)
         sightings = []
         for view in self.observer.views(frame, source):
             described = self.observer.describe(view)
-            if self.model.is_face(described):
-                match = allow_for_view(self.match(described[None]), view.unusable, view.weak)
+            if self.model.is_face(described.features):
+                match = allow_for_view(self.match([described]), view.unusable, view.weak)
                 sightings.append(Sighting(frame, view, match, self.model_id))
         return sightings
 
-    def likeness(self, described: Floats, others: Floats) -> float:
+    def likeness(self, described: Description, others: Sequence[Description]) -> float:
         """How like the mean of `others` a face is; 1 where the features cannot tell."""
         if self.observer.kind == "pixels":
             return 1.0
-        mean = others.mean(axis=0)
-        return float(described @ mean / np.linalg.norm(mean))
+        mean = np.mean([other.features for other in others], axis=0)
+        return float(described.features @ mean / np.linalg.norm(mean))

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from fisherd.config.settings import SourceSettings
-from fisherd.domain import Departure, Face, Frame, Match, Sighting, View
+from fisherd.domain import Departure, Description, Face, Frame, Match, Sighting, View
 from fisherd.pipeline.chain import Recogniser, full_range, is_wanted, rotated
+from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote
 from fisherd.tracking.tracks import Track, associate
 from fisherd.vision.motion import Motion
@@ -16,7 +15,6 @@ SEARCH_EVERY = 0.25  # seconds between searches for newcomers while faces are be
 LOOK_ANYWAY_EVERY = 5.0  # in case someone crept in below the motion threshold
 SOMEONE_ELSE = 0.42  # likeness to the track so far
 FAR_BELOW = 0.2
-LONGEST_DOUBT = 3.0  # seconds that a name outlasts a crossing or a gap with no view to confirm it
 
 Happening = Sighting | Departure
 
@@ -28,18 +26,16 @@ class Presence:
     match: Match | None
 
 
-def _is_someone_else(sample: vote.Sample, evidence: vote.Evidence, recogniser: Recogniser) -> bool:
-    if not evidence.samples:
-        return False
-    so_far = np.stack([each.features for each in evidence.samples])
-    if recogniser.likeness(sample.features, so_far) < SOMEONE_ELSE:
-        return True
-    name = evidence.announced and evidence.announced.name
-    if not name or sample.view.weak or recogniser.model.options.textbook:
-        return False
-    # A long visit's mean would hide a lookalike who takes the place, so this view is asked alone.
-    alone = recogniser.match(sample.features[None])
-    return alone.name not in (None, name) or alone.score < alone.threshold - FAR_BELOW
+def _asked_alone(view: Description, name: str | None, recogniser: Recogniser) -> tuple[bool, bool]:
+    """Whether one view confirms a track's name, and whether it denies it.
+
+    A long visit's mean would hide whoever takes the place.
+    """
+    if not name:
+        return True, False
+    alone = recogniser.match([view])
+    far_below = alone.score < alone.threshold - FAR_BELOW and not recogniser.model.options.textbook
+    return alone.closest == name and alone.nearly, far_below or alone.name not in (None, name)
 
 
 class VideoPipeline:
@@ -49,7 +45,8 @@ class VideoPipeline:
         self._motion = Motion()
         self._tracks: list[Track] = []
         self._searched_at = float("-inf")
-        self._search_owed = False
+        self._searches = 0
+        self._moved_at = float("-inf")
         self._recogniser: Recogniser | None = None
         self._frames: dict[int, Frame] = {}  # where each track's latest view was taken
 
@@ -62,7 +59,8 @@ class VideoPipeline:
         out = self.adopt(recogniser)
         frame, now = rotated(frame, self.source.rotate), frame.seconds
         moved = self._motion.changed(frame.image, self.source.ignore)
-        self._search_owed |= moved
+        if moved:
+            self._moved_at = now
         if (moved and not self._all_settled()) or self._needs_a_look(now):
             frame = full_range(frame)
             self._locate(frame, recogniser)
@@ -71,6 +69,8 @@ class VideoPipeline:
         for track in list(self._tracks):
             if track.visible:
                 track.last_seen = now
+                if track.evidence.doubted_since is None:
+                    track.confirmed_at = now
             if track.is_gone(now) or (track.silent and not track.is_still(now)):
                 out += self._end(track)
             elif track.is_still(now) and not track.silent:
@@ -87,7 +87,7 @@ class VideoPipeline:
         for track in self._tracks:
             if before.observer.kind != recogniser.observer.kind:
                 for sample in track.evidence.samples:
-                    sample.features = recogniser.observer.describe(sample.view)
+                    sample.description = recogniser.observer.describe(sample.view)
             if track.evidence.samples and not track.silent:
                 out += self._judge(track, recogniser, reloaded=True)
         return out
@@ -101,24 +101,32 @@ class VideoPipeline:
         """Then the regular search keeps up with everyone, and the frames between need no work."""
         return bool(self._tracks) and all(track.is_settled for track in self._tracks)
 
+    def _is_search_due(self, now: float) -> bool:
+        return now - self._searched_at >= SEARCH_EVERY * (0.5 + offbeat(self._searches))
+
+    def _is_owed_a_look(self, track: Track, now: float) -> bool:
+        """In a scene that has come to rest: it may have changed first, or has no verdict yet."""
+        evidence = track.evidence
+        is_new = not evidence.announced and now - track.first_seen < 2.0
+        unsure = evidence.doubted_since is not None or evidence.looked_at < self._moved_at < now
+        return track.visible and not track.silent and (is_new or unsure) and evidence.is_due(now)
+
     def _needs_a_look(self, now: float) -> bool:
-        every = SEARCH_EVERY if self._search_owed else LOOK_ANYWAY_EVERY
-        return now - self._searched_at >= every or any(
-            # Someone who stands quite still is owed a verdict too.
-            not track.evidence.announced and track.evidence.is_due(now)
-            for track in self._tracks
-            if track.visible and now - track.first_seen < 2.0
+        return (
+            (self._moved_at > self._searched_at and self._is_search_due(now))
+            or now - self._searched_at >= LOOK_ANYWAY_EVERY
+            or any(self._is_owed_a_look(track, now) for track in self._tracks)
         )
 
     def _locate(self, frame: Frame, recogniser: Recogniser) -> None:
         now = frame.seconds
         known = [track.face for track in self._tracks if track.visible]
-        search = not known or now - self._searched_at >= SEARCH_EVERY
+        search = not known or self._is_search_due(now)
         faces = recogniser.observer.faces(frame, known, search=search)
         if not search and len(faces) < len(known):
             search, faces = True, recogniser.observer.faces(frame, faces)
         if search:
-            self._searched_at, self._search_owed = now, False
+            self._searched_at, self._searches = now, self._searches + 1
         wanted = [face for face in faces if is_wanted(face, frame, self.source)]
         for face in associate(self._tracks, wanted, now):
             self._tracks.append(Track(next(self._numbers), face, now, now))
@@ -127,25 +135,41 @@ class VideoPipeline:
         evidence, now = track.evidence, frame.seconds
         if not evidence.is_due(now, haste=0.15 if track.in_doubt else 1):
             return []
-        evidence.looked_at = now
         view = recogniser.observer.view(frame, track.face)
-        if fault := view.unusable or view.weak:
-            evidence.faults[fault] += 1
-        if track.in_doubt and evidence.samples and now - evidence.confirmed_at > LONGEST_DOUBT:
-            return self._start_anew(track, now)
-        if view.unusable:
-            if not evidence.samples:
+        evidence.look(now, view)
+        described = None if view.unusable else recogniser.observer.describe(view)
+        if described and recogniser.model.is_face(described.features):
+            out = self._weigh(track, vote.Sample(view, described), frame, recogniser)
+        else:
+            out = []
+            if evidence.name or (evidence.samples and track.in_doubt):
+                evidence.doubt(now)
+            if view.unusable and not evidence.samples:
                 self._remember(track, view, frame)
+        if evidence.odd_ones >= 2 or evidence.has_lapsed(now):
+            out += self._start_anew(track, now)
+        return out
+
+    def _weigh(
+        self, track: Track, sample: vote.Sample, frame: Frame, recogniser: Recogniser
+    ) -> list[Happening]:
+        """Count a usable view in the track's vote, unless it seems to show someone else."""
+        evidence, so_far = track.evidence, track.evidence.descriptions()
+        confirms, denies = _asked_alone(sample.description, evidence.name, recogniser)
+        is_unlike = so_far and recogniser.likeness(sample.description, so_far) < SOMEONE_ELSE
+        if is_unlike and not (evidence.announced or evidence.good_views or sample.view.weak):
+            # Poor views, as from afar, say too little to count as a visit of their own.
+            evidence = track.evidence = vote.Evidence(looked_at=frame.seconds)
+        elif denies or (is_unlike and not (evidence.name and confirms)):
+            evidence.odd_ones += not sample.view.weak
+            evidence.doubt(frame.seconds)
             return []
-        described = recogniser.observer.describe(view)
-        if not recogniser.model.is_face(described):
-            return []
-        if _is_someone_else(vote.Sample(view, described), evidence, recogniser):
-            evidence.odd_ones += not view.weak or track.in_doubt
-            return self._start_anew(track, now) if evidence.odd_ones >= 2 else []
-        evidence.odd_ones, evidence.confirmed_at, track.in_doubt = 0, now, False
-        evidence.add(vote.Sample(view, described))
-        self._remember(track, view, frame)
+        if confirms:
+            evidence.odd_ones, evidence.doubted_since, track.in_doubt = 0, None, False
+        else:
+            evidence.doubt(frame.seconds)
+        evidence.add(sample)
+        self._remember(track, sample.view, frame)
         return self._judge(track, recogniser)
 
     def _start_anew(self, track: Track, now: float) -> list[Happening]:
@@ -159,10 +183,11 @@ class VideoPipeline:
         self, track: Track, recogniser: Recogniser, *, reloaded: bool = False
     ) -> list[Happening]:
         evidence = track.evidence
-        ballot = np.stack([sample.features for sample in evidence.ballot()])
+        ballot = evidence.ballot()
         evidence.match = recogniser.match(ballot, vote.caution(len(ballot)))
-        seconds = track.last_seen - track.first_seen
-        news = vote.verdict_to_announce(evidence, seconds, reloaded=reloaded)
+        news = vote.verdict_to_announce(
+            evidence, seen_enough=track.is_seen_enough, reloaded=reloaded
+        )
         return self._announce(track, news) if news else []
 
     def _announce(self, track: Track, match: Match) -> list[Happening]:
@@ -176,14 +201,13 @@ class VideoPipeline:
     def _farewell(self, track: Track) -> list[Happening]:
         evidence, out = track.evidence, []
         if not evidence.announced and track.is_a_visit and evidence.latest and self._recogniser:
-            match = evidence.match or self._recogniser.match(
-                self._recogniser.observer.describe(evidence.latest)[None]
-            )
-            out = self._announce(track, vote.undecided(evidence, match))
+            ballot = evidence.ballot(vote.GOOD_VIEWS_OF_A_PASSER_BY)
+            ballot = ballot or [self._recogniser.observer.describe(evidence.latest)]
+            match = self._recogniser.match(ballot, vote.caution(len(ballot)))
+            out = self._announce(track, vote.last_word(evidence, match))
         if evidence.announced:
-            out.append(
-                Departure(track.number, evidence.announced, track.first_seen, track.last_seen)
-            )
+            last = track.confirmed_at if evidence.name else track.last_seen
+            out.append(Departure(track.number, evidence.announced, track.first_seen, last))
         return out
 
     def _end(self, track: Track) -> list[Happening]:

@@ -28,26 +28,13 @@ class Generic:
     between: Floats  # (d, d)
     # Far more than people minus one: strangers differ from members along the other axes.
     lda_size: int = 80
-    # Measured: how many deviations a threshold needs, as a line in the normal curve's figure.
-    tail_offset: float = -5.2
-    tail_slope: float = 2.9
-    alone: float = 0.06  # added for a household of one, who tells nothing about the camera
-    most_likeness: float = 0.47  # a kind of face that is more alike than this adds the excess
 
     @classmethod
     def plain(cls, size: int) -> "Generic":
         """For unit-length features of which nothing more is known."""
         even = np.eye(size) / size
         return cls(
-            kinds=np.zeros((1, size)),
-            spread=even,
-            within=0.35 * even,
-            between=0.65 * even,
-            lda_size=size,
-            tail_offset=-1.7,
-            tail_slope=1.9,
-            alone=0.14,
-            most_likeness=0.3,
+            np.zeros((1, size)), even, within=0.35 * even, between=0.65 * even, lda_size=size
         )
 
     def kind_of(self, centres: Floats) -> Labels:

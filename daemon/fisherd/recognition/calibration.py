@@ -1,38 +1,36 @@
-"""Each person's threshold, from `stranger_rate`.
+"""What sets each person's two lines: the threshold for their name, and the stranger line.
 
-A household has far too few photos to show a 1-in-1,000 event. So strangers are simulated: of each
-member's own kind of face, on the household's camera. Scores are taken as atanh(cosine), which
-makes their spread about the same at every level. `training/thresholds.py` checks the constants.
+A household has far too few photos to show a 1-in-1,000 event. So each line is a weighted sum of
+what it can show: how simulated strangers score against a person, and how alike and how clear its
+own photos are. Scores are taken as atanh(cosine), which makes their spread about even.
 """
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from fisherd.domain import Floats, Labels
+from fisherd.domain import USUAL_CLARITY, Floats, Labels
 from fisherd.recognition.adapted import Generic, common_shift
 from fisherd.recognition.knn import NEAREST_PHOTOS
 from fisherd.recognition.lda import class_means
 from fisherd.recognition.pca import eigenpairs
-from fisherd.recognition.projection import Projection
+from fisherd.recognition.projection import Projection, unit_rows
+from fisherd.recognition.weights import Terms
 
 SIMULATED = 256
-# Members who score this many deviations against each other show that faces here are alike.
-ALIKE, ALIKE_GAIN, ALIKE_PAIRS, MOST_ALIKE, WITNESSES = 2.5, 15.0, 100, 3.0, 100
-# Where members' held-out photos score far above the threshold, raising it costs nothing.
-COMFORT, COMFORT_SHARE, MOST_COMFORT = 0.35, 0.25, 0.06
+WITNESSES = 100  # the most people whose likeness to each other is measured
+# Cosines between people, beyond their kinds of face: usual, by chance, and the most that counts.
+UNRELATED, CHANCE, MOST_KINSHIP = 0.05, 0.06, 0.25
+USUAL_LIKENESS = 0.3
 
 
-def _nearest_mean(cosines: Floats, count: int = NEAREST_PHOTOS) -> Floats:
-    best = np.sort(cosines, axis=1)[:, -count:]
-    return np.arctanh(best.mean(axis=1).clip(-0.99, 0.99))  # type: ignore[no-any-return]
+class Looks(NamedTuple):
+    """What each person's chips show beside their features."""
 
-
-def _held_out(photos: Floats) -> Floats:
-    """Each photo's score against the person's other photos."""
-    cosines = photos[:200] @ photos.T
-    np.fill_diagonal(cosines, -1)
-    return _nearest_mean(cosines, min(NEAREST_PHOTOS, len(photos) - 1))
+    likeness: Floats | float = 0.0  # from `likeness_of`
+    clarity: Floats | float = USUAL_CLARITY  # the mean of their photos'
+    shading: Floats | None = None  # in a household of one, the features of its light alone
 
 
 def likeness_of(described: Floats, generic: Generic) -> Floats:
@@ -41,40 +39,71 @@ def likeness_of(described: Floats, generic: Generic) -> Floats:
     return likeness
 
 
-def calibrate(
+def nearest_mean(cosines: Floats) -> Floats:
+    """(probes, one person's photos) -> each probe's score, as atanh."""
+    best = np.sort(cosines, axis=1)[:, -NEAREST_PHOTOS:]
+    return np.arctanh(best.mean(axis=1).clip(-0.99, 0.99))  # type: ignore[no-any-return]
+
+
+def _simulated_scores(
+    centres: Floats, photos: list[Floats], projection: Projection, generic: Generic
+) -> Floats:
+    """(2, people): the mean and deviation, for strangers of each one's kind on this camera."""
+    kinds, shift = generic.kind_of(centres), common_shift(centres, generic)
+    variances, axes = eigenpairs(generic.spread)
+    draws = np.random.default_rng(0).standard_normal((SIMULATED, len(variances)))
+    noise = np.vstack([draws, -draws]) * np.sqrt(variances) @ axes.T
+    found = np.empty((2, len(centres)))
+    for kind in np.unique(kinds):
+        strangers = projection(generic.kinds[kind] + shift + noise)
+        for person in np.flatnonzero(kinds == kind):
+            scores = nearest_mean(strangers @ photos[person].T)
+            found[:, person] = scores.mean(), scores.std()
+    return found
+
+
+def _kinship(centres: Floats, generic: Generic) -> float:
+    """How much more each member is like their closest than chance allows. Such people have kin.
+
+    The least alike pairs show what a camera adds to them all, and that is taken off.
+    """
+    witnesses = centres[:: -(-len(centres) // WITNESSES)]
+    if (people := len(witnesses)) == 1:
+        return 0.0
+    residues = unit_rows(witnesses - generic.kinds[generic.kind_of(witnesses)])
+    cosines = (residues @ residues.T)[~np.eye(people, dtype=bool)].reshape(people, -1)
+    unrelated = np.quantile(np.append(cosines, [UNRELATED] * 2), 0.25)
+    chance = CHANCE * (1 + np.sqrt(2 * np.log(people - 1)))
+    return float((cosines.max(axis=1) - unrelated - chance).clip(0, MOST_KINSHIP).mean())
+
+
+def household_terms(
     features: Floats,
     labels: Labels,
     projection: Projection,
     generic: Generic,
     stranger_rate: float,
-    likeness: Floats | float,
+    looks: Looks,
 ) -> Floats:
-    """(people,) thresholds. `labels` must be sorted. `likeness` is from `likeness_of`."""
-    centres = class_means(features, labels)
-    people, kinds, shift = len(centres), generic.kind_of(centres), common_shift(centres, generic)
-    variances, axes = eigenpairs(generic.spread)
-    draws = np.random.default_rng(0).standard_normal((SIMULATED, len(variances)))
-    noise = np.vstack([draws, -draws]) * np.sqrt(variances) @ axes.T
-    photos = np.split(projection(features), np.cumsum(np.bincount(labels))[:-1])
-    witnesses = np.arange(people)[:: -(-people // WITNESSES)]
-    their_photos = np.stack([photos[witness][0] for witness in witnesses])
-    mean, deviation, alike = np.empty((3, people))
-    for kind in np.unique(kinds):
-        probes = np.vstack([projection(generic.kinds[kind] + shift + noise), their_photos])
-        for person in np.flatnonzero(kinds == kind):
-            simulated, real = np.split(_nearest_mean(probes @ photos[person].T), [len(noise)])
-            mean[person], deviation[person] = simulated.mean(), simulated.std() + 1e-6
-            excess = (real[witnesses != person] - mean[person]) / deviation[person] - ALIKE
-            alike[person] = excess.clip(0, 2).sum()
-
-    # Every member is one more chance for a stranger. Real tails are heavier than the normal one.
-    normal = NormalDist().inv_cdf(1 - stranger_rate / people)
-    pairs = people * (len(witnesses) - 1)
-    deviations = generic.tail_offset + generic.tail_slope * normal
-    deviations += min(MOST_ALIKE, ALIKE_GAIN * alike.sum() / (pairs + ALIKE_PAIRS))
-    thresholds = mean + deviation * max(deviations, normal) + generic.alone * (people == 1)
-    thresholds += np.maximum(likeness - generic.most_likeness, 0)
-    if held_out := [_held_out(own) for own in photos[:WITNESSES] if len(own) > 1]:
-        room = np.quantile(np.concatenate(held_out), 0.1) - COMFORT - thresholds
-        thresholds += (COMFORT_SHARE * room).clip(0, MOST_COMFORT)
-    return np.tanh(thresholds)
+    """(people, terms), in the order of `Terms`. `labels` must be sorted."""
+    centres, points = class_means(features, labels), projection(features)
+    people, photos = len(centres), np.split(points, np.cumsum(np.bincount(labels))[:-1])
+    mean, deviation = _simulated_scores(centres, photos, projection, generic)
+    shading = (
+        0.0 if looks.shading is None else nearest_mean(projection(looks.shading[None]) @ points.T)
+    )
+    terms = Terms(
+        constant=1.0,
+        mean=mean,
+        deviation=deviation,
+        # Every member is one more chance for a stranger.
+        tail=deviation * NormalDist().inv_cdf(1 - stranger_rate / people),
+        crowd=np.log(people),
+        alone=float(people == 1),
+        shading=shading,
+        kinship=_kinship(centres, generic),
+        sameness=(class_means(points, labels) ** 2).sum(axis=1),
+        likeness=np.maximum(np.subtract(looks.likeness, USUAL_LIKENESS), 0),
+        murk=np.subtract(USUAL_CLARITY, looks.clarity),
+    )
+    return np.column_stack(np.broadcast_arrays(*terms))

@@ -27,7 +27,10 @@ def _trial(model: Model, photo: Photo, examined: Examined, *, enrolled: bool) ->
     """Of several faces, the one given the right name counts; failing that, any that is named."""
     faces = [face for face in examined.faces if model.is_face(face["features"])]
     matches = [
-        allow_for_view(model.match(face["features"][None]), *faults_of(face)) for face in faces
+        allow_for_view(
+            model.match(face["features"][None], float(face["clarity"])), *faults_of(face)
+        )
+        for face in faces
     ]
     if enrolled and (own := [match for match in matches if match.name == photo.person]):
         return Trial(photo, enrolled, own[0])
@@ -55,7 +58,10 @@ def evaluate(
     def model_without(out: Floats) -> Model:
         kept = np.flatnonzero(~np.isin(groups, groups[out]))
         return training.model_from(
-            [photos[i] for i in kept], [examined[i] for i in kept], options
+            [photos[i] for i in kept],
+            [examined[i] for i in kept],
+            options,
+            settings.weights_folders,
         ).model
 
     trials = []

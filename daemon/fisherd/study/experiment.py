@@ -125,7 +125,7 @@ def _default_chain(
     enrolled, probes = (
         examine_all(f, p, observer, None, progress) for f, p in zip(places, photos, strict=True)
     )
-    model = training.model_from(photos[0], enrolled, options).model
+    model = training.model_from(photos[0], enrolled, options, settings.weights_folders).model
     correct = sum(
         model.match(each.faces["features"][:1]).closest == photo.person
         for photo, each in zip(photos[1], probes, strict=True)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.ndimage
 import scipy.sparse.csgraph
-import scipy.stats
 
 from fisherd.domain import CHIP_WIDTH, Floats
 from fisherd.people.examine import Examined

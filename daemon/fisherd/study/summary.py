@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import scipy.ndimage
-import scipy.sparse.csgraph
 import scipy.stats
 
 from fisherd.config.settings import ModelOptions
@@ -42,6 +40,8 @@ class Shares:
     named: Share
     misnamed: Share
     strangers_named: Share
+    false_alarms: Share
+    strangers_flagged: Share
 
 
 @dataclass
@@ -70,6 +70,10 @@ class Trial(NamedTuple):
     def name(self) -> str | None:
         return self.match.name if self.match else None
 
+    @property
+    def is_called_stranger(self) -> bool:
+        return self.match is not None and self.match.verdict == "stranger"
+
 
 def _shares(trials: Sequence[Trial]) -> Shares:
     members, strangers = ([t for t in trials if t.enrolled == kind] for kind in (True, False))
@@ -77,6 +81,8 @@ def _shares(trials: Sequence[Trial]) -> Shares:
         Share(sum(t.name == t.photo.person for t in members), len(members)),
         Share(sum(t.name not in (None, t.photo.person) for t in members), len(members)),
         Share(sum(t.name is not None for t in strangers), len(strangers)),
+        Share(sum(t.is_called_stranger for t in members), len(members)),
+        Share(sum(t.is_called_stranger for t in strangers), len(strangers)),
     )
 
 
@@ -147,12 +153,23 @@ def tables(summary: Summary) -> Iterator[tuple[list[str], list[list[object]]]]:
         [
             ["named rightly", summary.named],
             ["given another's name", summary.misnamed],
+            ["false alarms: called a stranger", summary.false_alarms],
             ["strangers named", summary.strangers_named],
+            ["strangers flagged", summary.strangers_flagged],
         ],
     )
     yield (
-        ["person", "named rightly", "given another's name", "named when not enrolled"],
-        [[name, *vars(shares).values()] for name, shares in summary.people.items()],
+        [
+            "person",
+            "named rightly",
+            "given another's name",
+            "false alarms",
+            "named when not enrolled",
+        ],
+        [
+            [name, own.named, own.misnamed, own.false_alarms, own.strangers_named]
+            for name, own in summary.people.items()
+        ],
     )
     if summary.unreadable:
         yield ["left out", "why"], [list(pair) for pair in summary.unreadable.items()]

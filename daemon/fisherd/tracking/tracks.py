@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fisherd.domain import SURELY_A_FACE, Face
-from fisherd.tracking.vote import Evidence
+from fisherd.tracking.vote import DOUBT_WAIT, Evidence
 
 LONGEST_GAP = 2.0  # seconds unseen before a track ends
 PORTRAIT_SECONDS = 600.0
 LEAST_MOVEMENT = 0.06  # of the face's size; the detector's own jitter is below this
+LEAST_GROWTH = 1.08  # likewise
+STEADY_SECONDS, LONGEST_APPROACH = 1.0, 5.0
 
 
 @dataclass(eq=False)
@@ -27,9 +29,14 @@ class Track:
     in_doubt: bool = False  # it crossed another face or was lost, so it may be someone else now
     _resting: Face = field(init=False)
     moved_at: float = field(init=False)
+    confirmed_at: float = field(init=False)  # until when it was surely the same person
+    _largest: float = field(init=False)
+    _grew_at: float = field(init=False)
 
     def __post_init__(self) -> None:
-        self._resting, self.moved_at, self.surest = self.face, self.first_seen, self.face.confidence
+        face = self.face
+        self._resting, self.surest, self._largest = face, face.confidence, face.box.size
+        self.moved_at = self.confirmed_at = self._grew_at = self.first_seen
 
     def distance(self, face: Face, now: float) -> float:
         """From where this track should be by now, in face sizes."""
@@ -48,6 +55,14 @@ class Track:
         self.hits, self.surest = self.hits + 1, max(self.surest, face.confidence)
         if abs(face.landmarks - self._resting.landmarks).mean() > LEAST_MOVEMENT * face.box.size:
             self._resting, self.moved_at = face, now
+        if face.box.size > LEAST_GROWTH * self._largest:
+            self._largest, self._grew_at = face.box.size, now
+
+    @property
+    def is_seen_enough(self) -> bool:
+        """Someone who is still coming nearer will soon be seen better."""
+        steady = self.last_seen - self._grew_at >= STEADY_SECONDS
+        return steady or self.last_seen - self.first_seen >= LONGEST_APPROACH
 
     @property
     def is_a_visit(self) -> bool:
@@ -57,7 +72,7 @@ class Track:
     @property
     def is_settled(self) -> bool:
         """It is in no doubt, moves slowly, and is no longer wanted in every frame."""
-        doubt = self.in_doubt or not self.evidence.wait()
+        doubt = self.in_doubt or self.evidence.wait() <= DOUBT_WAIT
         return self.visible and not doubt and abs(self.velocity) < self.face.box.size / 2
 
     def is_gone(self, now: float) -> bool:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from fisherd.config.settings import FeatureKind
-from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Chip, Floats
+from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Chip, Description, Floats
 from fisherd.errors import ModelError
 from fisherd.vision.align import TEMPLATE_TO_CHIP
 from fisherd.vision.network import WEIGHTS, Network
@@ -17,24 +17,25 @@ from fisherd.vision.network import WEIGHTS, Network
 SFACE_FILE = "sface.onnx"
 SIZES = {"pixels": CHIP_HEIGHT * CHIP_WIDTH, "builtin": 256, "sface": 128}
 
-Describe = Callable[[Chip], Floats]
+Describe = Callable[[Chip], Description]
 
 
 def _unit(values: Floats) -> Floats:
     return values / (float(values @ values) ** 0.5 + 1e-12)  # type: ignore[no-any-return]
 
 
-def _pixels(chip: Chip) -> Floats:
-    return chip.reshape(-1).astype(np.float32)
+def _pixels(chip: Chip) -> Description:
+    return Description(chip.reshape(-1).astype(np.float32))
 
 
 def builtin(weights: Path = WEIGHTS) -> Describe:
     network = Network(weights / "features.onnx")
 
-    def describe(chip: Chip) -> Floats:
+    def describe(chip: Chip) -> Description:
         # The errors on a chip and on its mirror image partly cancel.
         one, other = network(np.array([[chip], [chip[:, ::-1]]], np.float32))
-        return _unit(one + other)
+        both = one + other
+        return Description(_unit(both[:-1]), float(both[-1]) / 2)
 
     return describe
 
@@ -44,12 +45,13 @@ def sface(path: Path) -> Describe:
         network = Network(path, fold_quantised=True)
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise ModelError(f"{path} is damaged; run `fisherd models install` again") from error
-    to_template = TEMPLATE_TO_CHIP.inverse().matrix()
+    to_template, judge = TEMPLATE_TO_CHIP.inverse().matrix(), describer("builtin", ())
 
-    def describe(chip: Chip) -> Floats:
+    def describe(chip: Chip) -> Description:
         # Black beyond the chip: a smeared edge would make all faces look alike to it.
         grey = cv2.warpAffine(chip, to_template, (112, 112), flags=cv2.INTER_CUBIC)
-        return _unit(network(np.repeat(grey.astype(np.float32)[None, None], 3, axis=1))[0])
+        values = network(np.repeat(grey.astype(np.float32)[None, None], 3, axis=1))[0]
+        return Description(_unit(values), judge(chip).clarity)
 
     return describe
 
@@ -66,10 +68,11 @@ def resolve(kind: FeatureKind, folders: Sequence[Path]) -> FeatureKind:
 
 @cache
 def weights_id(kind: str) -> str:
-    """Features with the same id can be compared. SFace's two files give the same features."""
-    if kind != "builtin":
+    """Changes with whatever a model of this kind is fitted by. SFace's two files count as one."""
+    if kind == "pixels":
         return kind
-    return hashlib.sha256((WEIGHTS / "features.onnx").read_bytes()).hexdigest()[:16]
+    files = (WEIGHTS / name for name in ("features.onnx", "generic.npz", "lines.json"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 _loaded: dict[object, Describe] = {"pixels": _pixels}

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from fisherd.domain import SURELY_A_FACE, Chip, Face, Frame, Reason, View
-from fisherd.vision.align import cut_chip
+from fisherd.vision.align import CHIP_LANDMARKS, cut_chip, fit_similarity
 
 _INNER_FACE = np.s_[14:52, 7:39]  # brows to chin, without the background
+_FACE_POINTS = (np.linspace(3, 42, 10) + 1j * np.linspace(10, 53, 10)[:, None]).ravel()
 
 
 class Measures(NamedTuple):
@@ -21,13 +22,34 @@ class Measures(NamedTuple):
     blur: float
     turn: float  # the nose's offset from the midline, in eye-to-mouth lengths
     covered: float
+    cut: float  # share of the face that lies beyond the picture's edge
 
 
-_REASONS: tuple[Reason, ...] = ("small", "dark", "dark", "bright", "blurred", "turned", "covered")
-# Set where spoilt faces of different people begin to look alike.
-NAMING = Measures(-24, -14, 0.25, 0.70, 1.25, 0.35, 0.80)
-CALLING_A_STRANGER = Measures(-36, -40, 0.12, 0.30, 0.70, 0.24, 0.30)
-ENROLLING = Measures(-36, -30, 0.15, 0.30, 0.80, 0.29, 0.40)
+class Gates(NamedTuple):
+    naming: Measures
+    calling_a_stranger: Measures
+
+
+_REASONS: tuple[Reason, ...] = (
+    *("small", "dark", "dark", "bright"),
+    *("blurred", "turned", "covered", "covered"),
+)
+# Each kind's are set where its own mistakes begin. `training/thresholds.py` prints the evidence.
+GATES = {
+    "pixels": Gates(
+        Measures(-24, -14, 0.25, 0.70, 1.25, 0.35, 0.80, 0.3),
+        Measures(-36, -40, 0.12, 0.30, 0.70, 0.24, 0.30, 0.1),
+    ),
+    "builtin": Gates(
+        Measures(-24, -14, 0.25, 0.70, 1.50, 0.60, 1.00, 0.4),
+        Measures(-32, -30, 0.15, 0.40, 0.90, 0.30, 0.50, 0.1),
+    ),
+    "sface": Gates(
+        Measures(-24, -14, 0.25, 0.70, 1.50, 0.80, 1.00, 0.4),
+        Measures(-32, -30, 0.15, 0.40, 0.90, 0.30, 0.50, 0.1),
+    ),
+}
+ENROLLING = Measures(-36, -30, 0.15, 0.30, 0.80, 0.29, 0.40, 0.2)
 DOUBTFUL = 0.5  # how covered a face counts as when the detector is unsure of it
 
 
@@ -37,6 +59,13 @@ def _highlights(frame: Frame, chip: Chip) -> float:
         return level
     step = max(1, min(frame.image.shape) // 48)
     return max(level, float(np.percentile(frame.image[::step, ::step], 98)))
+
+
+def _share_outside(frame: Frame, face: Face) -> float:
+    points = fit_similarity(CHIP_LANDMARKS, face.landmarks).apply(_FACE_POINTS)
+    height, width = frame.image.shape
+    x, y = points.real, points.imag
+    return np.count_nonzero((x < 0) | (y < 0) | (x > width) | (y > height)) / len(points)
 
 
 def measure(frame: Frame, face: Face, chip: Chip) -> Measures:
@@ -52,6 +81,7 @@ def measure(frame: Frame, face: Face, chip: Chip) -> Measures:
         blur=face.blur,
         turn=abs(((nose - eyes) / (down or 1)).imag),
         covered=max(face.covered, DOUBTFUL * (face.confidence < SURELY_A_FACE)),
+        cut=_share_outside(frame, face),
     )
 
 
@@ -62,8 +92,7 @@ def first_fault(measures: Measures, limits: Measures) -> Reason | None:
     return None
 
 
-def view_of(frame: Frame, face: Face) -> View:
+def view_of(frame: Frame, face: Face, gates: Gates) -> View:
     chip = cut_chip(frame.image, face.landmarks)
     measures = measure(frame, face, chip)
-    gates = (NAMING, CALLING_A_STRANGER, ENROLLING)
-    return View(face, chip, *(first_fault(measures, limits) for limits in gates))
+    return View(face, chip, *(first_fault(measures, limits) for limits in (*gates, ENROLLING)))

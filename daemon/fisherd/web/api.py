@@ -15,6 +15,7 @@ from fisherd.errors import ConfigError, FisherdError, MediaError
 from fisherd.household import requests
 from fisherd.household.requests import Offered
 from fisherd.media import pictures
+from fisherd.models.advice import sface_advice
 from fisherd.service.daemon import Daemon
 from fisherd.sources.camera.regions import save_drawn_regions
 from fisherd.system.file_names import printable
@@ -73,6 +74,7 @@ def _status(daemon: Daemon) -> dict[str, Any]:
         "model": daemon.reloader.stored and daemon.reloader.stored.id,
         "editable": daemon.settings.model is None,
         "faults": daemon.faults(),
+        "advice": sface_advice(daemon.settings),
         "sources": sources,
         "sightings": sightings,
     }

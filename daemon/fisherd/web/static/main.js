@@ -25,6 +25,7 @@ async function refresh() {
     find("main").hidden = false;
     find("#node").textContent = `on ${status.node}`;
     showFaults(status.faults);
+    Object.assign(find("#advice"), { textContent: status.advice, hidden: !status.advice });
     showSources(status.sources);
     showSightings(status.sightings, status.editable);
     if (status.model !== peopleOf || takeChanged() || Date.now() > peopleAt + PEOPLE_EVERY_MS) {
