@@ -9,8 +9,9 @@ from fisherd.config.settings import Settings
 from fisherd.errors import FisherdError
 from fisherd.events import editor, journal
 from fisherd.events.editor import JournalEditor
-from fisherd.events.gate import Gate, NameChange
+from fisherd.events.gate import Gate
 from fisherd.events.recorder import Recorder
+from fisherd.people.name_changes import Forgetting, PersonName, Renaming
 from fisherd.protocol import File
 from tests.harness import eventually
 from tests.harness.events import left, replayed, seen
@@ -37,7 +38,7 @@ def edit(settings, recorder):
 def test_a_forgotten_name_leaves_no_byte(settings, recorder, edit, name):
     for _ in range(300):
         recorder.record([seen(name, file=f"{name.upper()}_1.jpg"), seen("Ann", file="a.jpg")], {})
-    assert edit.rewrite(NameChange(name, None)) == 300
+    assert edit.rewrite(Forgetting(PersonName(name))) == 300
     edit.erase_old_bytes()
     assert traces_of(name.split('"')[0], settings.state) == []
     assert [e.name for e in replayed(recorder)] == [None, "Ann"] * 300
@@ -48,7 +49,7 @@ def test_a_reader_delays_only_the_erasing_of_old_bytes(settings, recorder, edit,
     recorder.record([seen("Quentin") for _ in range(20_000)], {})
     with closing(sqlite3.connect(settings.journal_path)) as reader:
         reader.execute("BEGIN").execute("SELECT count(*) FROM events")
-        assert edit.rewrite(NameChange("Quentin", None)) == 20_000
+        assert edit.rewrite(Forgetting(PersonName("Quentin"))) == 20_000
         with pytest.raises(FisherdError, match="another program is reading"):
             edit.erase_old_bytes()
     # With no commit, which would copy the long log on the publisher's thread.
@@ -87,7 +88,7 @@ def test_an_event_that_nobody_can_read_does_not_keep_the_name(settings, recorder
     recorder.record([seen("Quentin"), seen("Ann")], {})
     with closing(journal.connect(settings.journal_path)) as database, database:
         database.execute("UPDATE events SET body = substr(body, 9) WHERE seq = 1")
-    edit.rewrite(NameChange("Quentin", None))
+    edit.rewrite(Forgetting(PersonName("Quentin")))
     edit.erase_old_bytes()
     assert (traces_of("Quentin", settings.state), len(replayed(recorder))) == ([], 1)
 
@@ -102,7 +103,7 @@ def test_the_gate_brings_work_in_flight_up_to_date_and_spares_later_work():
         return [(protocol.topic(event), getattr(event, "file", None)) for event in events]
 
     gate, early, late = Gate(), work(), work()
-    for change in (NameChange("ann", None), NameChange("Bea", "Ann")):
+    for change in (Forgetting(PersonName("ann")), Renaming(PersonName("Bea"), "Ann")):
         gate.add(change)
     gate.model_is_current()
     gate.update(early, 0)

@@ -13,8 +13,8 @@ import msgspec
 from fisherd import protocol
 from fisherd.errors import FisherdError
 from fisherd.events import journal
-from fisherd.events.gate import NameChange
 from fisherd.events.recorder import Recorder
+from fisherd.people.name_changes import Forgetting, NameChange, PersonName
 
 READER_PATIENCE_SECONDS = 3.0
 
@@ -71,11 +71,11 @@ class JournalEditor:
         self.publish(event)
         self.flush()
 
-    def has_named(self, person: NameChange, except_corrections_of: Container[int] = ()) -> bool:
+    def has_named(self, person: PersonName, except_corrections_of: Container[int] = ()) -> bool:
         self.flush()
         with journal.reading(self.path) as database:
             return any(
-                person.applies_to(fields.name) and fields.corrects not in except_corrections_of
+                person.matches(fields.name) and fields.corrects not in except_corrections_of
                 for *_, fields in _rows(database)
                 if fields
             )
@@ -105,7 +105,7 @@ class JournalEditor:
         with self._borrowed() as database, database:
             for seq, body, fields in _rows(database):
                 if fields is None:
-                    if change.new is None:  # nobody can read it, and it may hold the name
+                    if isinstance(change, Forgetting):  # it is unreadable, and may hold the name
                         database.execute("DELETE FROM events WHERE seq = ?", [seq])
                     continue
                 after = {

@@ -17,9 +17,9 @@ from msgspec import Struct, field
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
-from fisherd.events.gate import NameChange
 from fisherd.household.edits import FolderEdit
 from fisherd.people import names
+from fisherd.people.name_changes import NameChange, Renaming
 from fisherd.system.atomic import PARTIAL_FILES, sync_folder, write_whole
 
 FORMAT = 1
@@ -45,9 +45,14 @@ class _Record(Struct, omit_defaults=True):
     receipts: dict[str, float] = field(default_factory=dict)
 
 
+def keys_in(change: NameChange) -> list[str]:
+    """The `names.key` of each name that it involves."""
+    new = [change.new_name] if isinstance(change, Renaming) else []
+    return [names.key(name) for name in (change.person.name, *new)]
+
+
 def receipt_of(change: NameChange) -> str:
-    keys = names.key(change.old), change.new and names.key(change.new)
-    return hashlib.sha256(ascii(keys).encode()).hexdigest()[:8]
+    return hashlib.sha256(ascii(keys_in(change)).encode()).hexdigest()[:8]
 
 
 def _read(path: Path) -> _Record:
@@ -98,11 +103,12 @@ class ChangeLog:
         former = dict(self._record.former_names)
         if change is None:
             return former
-        theirs = [*former.pop(names.key(change.old), []), change.old]
-        if change.new:
-            kept = [*former.get(names.key(change.new), []), *theirs]
-            return former | {names.key(change.new): list(dict.fromkeys(kept))}
-        return {key: [n for n in was if not change.applies_to(n)] for key, was in former.items()}
+        person = change.person
+        theirs = [*former.pop(names.key(person.name), []), person.name]
+        if isinstance(change, Renaming):
+            key = names.key(change.new_name)
+            return former | {key: list(dict.fromkeys([*former.get(key, []), *theirs]))}
+        return {key: [n for n in was if not person.matches(n)] for key, was in former.items()}
 
     def begin(self, change: Change, photos: Sequence[bytes | memoryview] = ()) -> None:
         if photos:

@@ -6,7 +6,8 @@ from pathlib import Path
 from fisherd.household.edits import FolderEdit
 from fisherd.household.enrolling import Additions, plan_additions
 from fisherd.household.requests import Correct, Offered, PhotoReport
-from fisherd.household.survey import Survey, spelling_among
+from fisherd.household.survey import Survey
+from fisherd.people import names
 from fisherd.people.folder import CONFIRMED, NOBODY, denied_name
 from fisherd.visits.history import VisitEvents
 from fisherd.visits.recent import RecentFace
@@ -49,7 +50,7 @@ def plan_correction(
         home = survey.home_of(name)
     else:
         denied = _mistaken_for(request, visit, face, undoing.remove)
-        denied = denied and spelling_among(survey.everyone, denied)
+        denied = denied and names.spelling_among(survey.everyone, denied)
         home = survey.home_of(denied, under=NOBODY) if denied else NOBODY
     stem, photo = f"visit-{visit.events[0].seq}-{visit.id}", Offered(label, memoryview(data))
     plan = plan_additions(survey, name, home, [photo], force=request.force, stem=stem)

@@ -8,12 +8,13 @@ from contextlib import suppress
 
 from fisherd.errors import FisherdError, PeopleError, UnfinishedError
 from fisherd.events.editor import JournalEditor
-from fisherd.events.gate import Gate, NameChange
-from fisherd.household.changes import Change, ChangeLog, Step, receipt_of
+from fisherd.events.gate import Gate
+from fisherd.household.changes import Change, ChangeLog, Step, keys_in
 from fisherd.household.edits import FolderEdit
 from fisherd.models.reloader import Reloader
 from fisherd.people import names
 from fisherd.people.folder import identity_of
+from fisherd.people.name_changes import Forgetting, NameChange
 from fisherd.system.file_names import printable
 from fisherd.visits.recent import Recent
 
@@ -111,8 +112,7 @@ class Finisher:
         """A later change must not overtake an earlier one, nor reuse a name that is on its way."""
         keys = {names.key(name) for name in involved if name}
         for change in self.log.unfinished:
-            theirs = (change.names.old, change.names.new) if change.names else ()
-            shares_a_name = keys & {names.key(name) for name in theirs if name}
+            shares_a_name = change.names and keys.intersection(keys_in(change.names))
             blocking = {"folder", "history"} | ({"model"} if shares_a_name else set())
             if blocking & set(change.steps):
                 raise self._unfinished(change, "an earlier change to the people is not finished")
@@ -120,7 +120,7 @@ class Finisher:
     def was_begun(self, wanted: NameChange) -> bool:
         """Whether this repeats a change that was cut short. Raises while some of it is left."""
         for change in self.log.unfinished:
-            if change.names and receipt_of(change.names) == receipt_of(wanted):
+            if change.names and keys_in(change.names) == keys_in(wanted):
                 raise self._unfinished(change, "this is not finished")
         return self.log.take_receipt(wanted)
 
@@ -186,10 +186,10 @@ class Finisher:
             case "folder":
                 change.edit.apply(self._root, self.log.staging)
             case "model":
-                forgets = change.names is not None and change.names.new is None
+                forgets = isinstance(change.names, Forgetting)
                 self._reloader.refresh(after_removal=forgets or bool(change.edit.remove))
             case "history" if change.names:
-                self._recent.rename(change.names)
+                self._recent.update_names(change.names)
                 change.events_changed += self._journal.rewrite(change.names)
             case "history" if change.event:
                 self._journal.announce(change.event)

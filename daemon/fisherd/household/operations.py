@@ -3,7 +3,8 @@
 Each plans its whole change first, and then hands it to the `Finisher`.
 """
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,16 +22,24 @@ from fisherd.household.forgetting import plan_forgetting
 from fisherd.household.renaming import faces_differ, plan_rename
 from fisherd.household.requests import Enrolled, Forgotten, Person, PhotoReport, Renamed, Undone
 from fisherd.household.roster import roster
-from fisherd.household.survey import Survey, name_change, nobody_called, spelling_among
+from fisherd.household.survey import Survey
 from fisherd.models.reloader import Reloader
 from fisherd.people import names
 from fisherd.people.folder import NOBODY, owner_of, scan_people
+from fisherd.people.name_changes import Forgetting, PersonName, Renaming
 from fisherd.system.file_names import printable
 from fisherd.visits import history
 from fisherd.visits.history import VisitEvents
 from fisherd.visits.recent import Recent
 
 _ERASING: list[Step] = ["history", "pictures", "old_bytes"]
+
+
+def _nobody_called(name: str, everyone: Iterable[str]) -> PeopleError:
+    spellings = {names.key(each): each for each in everyone}
+    close = difflib.get_close_matches(names.key(name), spellings, 1)
+    hint = f" Did you mean {spellings[close[0]]}?" if close else ""
+    return PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
 
 
 def _corrected_event(visit: VisitEvents, seq: int, name: str | None) -> protocol.Corrected:
@@ -100,7 +109,7 @@ class Household:
         name = names.checked(request.name)
         with self._turn(name):
             survey = Survey(self._settings)
-            name = spelling_among(survey.everyone, name)
+            name = names.spelling_among(survey.everyone, name)
             model = self._reloader.refresh().model if survey.outcomes else None
             plan = plan_additions(
                 survey, name, survey.home_of(name), request.photos, force=request.force, model=model
@@ -115,20 +124,20 @@ class Household:
         old, new = names.normal(request.name), names.checked(request.new_name)
         with self._turn(old, new):
             survey = Survey(self._settings)
-            old = spelling_among(survey.everyone, old)
+            old = names.spelling_among(survey.everyone, old)
             others = [name for name in survey.everyone if name != old]
-            if joins := spelling_among(others, new) in others:
-                new = spelling_among(others, new)
-            change = name_change(survey.everyone, old, new)
-            if old not in survey.everyone and not self._journal.has_named(change):
+            if joins := names.spelling_among(others, new) in others:
+                new = names.spelling_among(others, new)
+            change = Renaming(PersonName.among(survey.everyone, old), new)
+            if old not in survey.everyone and not self._journal.has_named(change.person):
                 if self.finisher.was_begun(change):
                     return Renamed("renamed", new)
-                raise nobody_called(old, survey.everyone)
+                raise _nobody_called(old, survey.everyone)
             merges = joins and bool(survey.photos_of(new))
             differ = merges and faces_differ(survey, old, new)
             if merges and not request.merge:
                 return Renamed("taken", new, differ)
-            edit = plan_rename(survey, change, new, joins=joins)
+            edit = plan_rename(survey, old, new, joins=joins)
             self.finisher.run(done := Change(["folder", "model", "history"], edit, change))
         return Renamed("merged" if merges else "renamed", new, differ, done.events_changed)
 
@@ -140,18 +149,19 @@ class Household:
                 [p.name for p in roster(self._reloader.stored)] if self._reloader.stored else []
             )
             everyone = survey.everyone if survey else served
-            change = name_change(everyone, name, None, self.finisher.log.former_names(name))
-            is_served = any(map(change.applies_to, served))
+            former = tuple(self.finisher.log.former_names(name))
+            change = Forgetting(PersonName.among(everyone, name, former), former)
+            is_served = any(map(change.person.matches, served))
             if is_served:
                 self._check_model_is_ours()
             if survey:
-                edit, result = plan_forgetting(survey, change.old)
+                edit, result = plan_forgetting(survey, change.person.name)
             else:
                 edit, result = FolderEdit(), Forgotten()
-            if not (edit or is_served or self._journal.has_named(change)):
+            if not (edit or is_served or self._journal.has_named(change.person)):
                 if self.finisher.was_begun(change):
                     return result
-                raise nobody_called(name, everyone)
+                raise _nobody_called(name, everyone)
             steps: list[Step] = ["folder", "model", *_ERASING] if survey else [*_ERASING]
             self.finisher.run(done := Change(steps, edit, change))
         result.events = done.events_changed
@@ -170,8 +180,8 @@ class Household:
         """Someone who loses their last photo keeps their folder if other visits bear their name."""
         seqs = {event.seq for event in visit.events} if visit else set()
         for folder in [each for each in edit.remove_if_empty if not each.startswith(NOBODY)]:
-            person = name_change(survey.everyone, names.normal(folder), None)
-            is_last = all(photo.path in edit.remove for photo in survey.photos_of(person.old))
+            person = PersonName.among(survey.everyone, names.normal(folder))
+            is_last = all(photo.path in edit.remove for photo in survey.photos_of(person.name))
             if is_last and self._journal.has_named(person, except_corrections_of=seqs):
                 edit.remove_if_empty.remove(folder)
 
@@ -182,7 +192,7 @@ class Household:
             if (visit := self._visit_with(request.seq)) is None:
                 raise FisherdError(f"the journal has no `identity` or `left` event {request.seq}")
             survey = Survey(self._settings)
-            name = name and spelling_among(survey.everyone, name)
+            name = name and names.spelling_among(survey.everyone, name)
             seqs = [request.seq, *(event.seq for event in reversed(visit.events))]
             face = next(filter(None, map(self._recent.find, seqs)), None)
             plan = plan_correction(survey, request, name, visit, face)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from fisherd.events.gate import NameChange
 from fisherd.household.edits import FolderEdit
 from fisherd.household.enrolling import overruled
 from fisherd.household.survey import Survey
@@ -47,17 +46,17 @@ def faces_differ(survey: Survey, name: str, other: str) -> bool:
     return bool(can_tell) and not are_one_person(features_of(one), features_of(two))
 
 
-def plan_rename(survey: Survey, change: NameChange, new: str, *, joins: bool) -> FolderEdit:
+def plan_rename(survey: Survey, old: str, new: str, *, joins: bool) -> FolderEdit:
     """If it `joins` someone who exists, their folder takes the photos."""
     edit = FolderEdit()
     # Whoever merges two faces says that they are one person, and screening must not undo that.
-    differ = joins and faces_differ(survey, change.old, new)
-    confirm = {photo.path for photo in survey.enrolled(change.old) if differ}
+    differ = joins and faces_differ(survey, old, new)
+    confirm = {photo.path for photo in survey.enrolled(old) if differ}
     for under in ("", NOBODY):
         home = survey.home_of(new, under=under) if joins else os.path.join(under, new)
-        _gather(edit, survey.root, survey.entries_of(change.old, under=under), home, confirm)
+        _gather(edit, survey.root, survey.entries_of(old, under=under), home, confirm)
     if joins:  # "not Rob" may have been said of Bob's face, and the other way round
-        gone = overruled(survey, new, survey.enrolled(change.old))
-        gone += overruled(survey, change.old, survey.enrolled(new))
+        gone = overruled(survey, new, survey.enrolled(old))
+        gone += overruled(survey, old, survey.enrolled(new))
         edit.remove += [dict(edit.move).get(path, path) for path in gone]
     return edit

@@ -1,42 +1,17 @@
 """The people folder as it is now, photo by photo. Every change is planned from one of these."""
 
-import difflib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from fisherd.config.settings import Settings
-from fisherd.errors import PeopleError
-from fisherd.events.gate import NameChange
 from fisherd.people import names
 from fisherd.people.examine import examine_all
 from fisherd.people.folder import denied_name, owners_in, scan_people, without_photos
-from fisherd.people.mentions import fold
+from fisherd.people.name_changes import PersonName
 from fisherd.people.screening import Outcome, by_person, in_use, screen
 from fisherd.pipeline.chain import Observer
-
-
-def name_change(
-    everyone: Collection[str], old: str, new: str | None, former: Sequence[str] = ()
-) -> NameChange:
-    """For the person that `old` means among `everyone`, who may be in history alone."""
-    old = spelling_among(everyone, old)
-    folded = [fold(name) for name in (old, *former)]
-    others = [name for name in everyone if name != old and any(f in fold(name) for f in folded)]
-    return NameChange(old, new, tuple(others), tuple(former))
-
-
-def spelling_among(everyone: Iterable[str], name: str) -> str:
-    same = [each for each in everyone if names.key(each) == names.key(name)]
-    return names.best_spelling(same) if same and name not in same else name
-
-
-def nobody_called(name: str, everyone: Iterable[str]) -> PeopleError:
-    spellings = {names.key(each): each for each in everyone}
-    close = difflib.get_close_matches(names.key(name), spellings, 1)
-    hint = f" Did you mean {spellings[close[0]]}?" if close else ""
-    return PeopleError(f"nobody called {name} is enrolled or in the journal.{hint}")
 
 
 class Survey:
@@ -85,11 +60,11 @@ class Survey:
 
     def entries_of(self, name: str, *, under: str = "") -> list[str]:
         """Their top-level folders and files, in every spelling. `under` may be `NOBODY`."""
-        theirs = name_change(self.everyone, name, None).applies_to
+        person = PersonName.among(self.everyone, name)
         return [
             os.path.join(under, entry.name)
             for entry, owner in owners_in(self.root / under).items()
-            if theirs(owner) and (entry.is_dir() or not under)
+            if person.matches(owner) and (entry.is_dir() or not under)
         ]
 
     def home_of(self, name: str, *, under: str = "") -> str:

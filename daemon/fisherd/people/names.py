@@ -29,6 +29,12 @@ def best_spelling(spellings: Iterable[str]) -> str:
     return min(spellings, key=lambda name: (name.islower() or name.isupper(), name))
 
 
+def spelling_among(everyone: Iterable[str], name: str) -> str:
+    """The name as `everyone` spells it, or as it is if it is new."""
+    same = [each for each in everyone if key(each) == key(name)]
+    return best_spelling(same) if same and name not in same else name
+
+
 def is_placeholder(name: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(key(name)))
 

@@ -12,8 +12,9 @@ from PIL import Image
 
 from fisherd.config.settings import Settings
 from fisherd.domain import Grey, Sighting
-from fisherd.events.gate import Gate, NameChange
+from fisherd.events.gate import Gate
 from fisherd.media import pictures
+from fisherd.people.name_changes import NameChange
 from fisherd.protocol import Identity
 from fisherd.system.atomic import PARTIAL_FILES, write_whole
 
@@ -87,11 +88,11 @@ class Recent:
     def find(self, seq: int) -> RecentFace | None:
         return next((each for each in self.newest_first() if each.event.seq == seq), None)
 
-    def rename(self, change: NameChange) -> None:
+    def update_names(self, change: NameChange) -> None:
         with self._lock:
             for face in self._faces:
-                if change.applies_to(face.closest):
-                    face.closest, face.nearest = change.new, None
+                if change.person.matches(face.closest):
+                    face.closest, face.nearest = change.name_after(face.closest), None
                 face.corrected_to = change.name_after(face.corrected_to)
                 if face.event.seq:  # the others have yet to pass the gate
                     face.event.name = change.name_after(face.event.name)
