@@ -31,6 +31,8 @@ def test_case_makes_no_second_person(one, other):
         ("Ann Lee", "withAnnLeeAtTheDoor.jpg", "with_AtTheDoor.jpg"),
         ("Ann Lee", "Lee, Ann.jpg", "_.jpg"),
         ("Ann Lee", "ann%20lee.jpg", "_.jpg"),
+        ("Ann Lee", "annleeholiday/MRSANNLEE.jpg", "_holiday/MRS_.jpg"),
+        ("Al Li", "alliance.jpg", "alliance.jpg"),
         ("Ann Lee", "joann_leeds.jpg", "joann_leeds.jpg"),
         ("Zoë", "ZOË.jpg", "_.jpg"),
         ("Zoë", unicodedata.normalize("NFD", "zoë 2.jpg"), "_ 2.jpg"),

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
 _BETWEEN_WORDS = r"(?:%20|[\W_])*"
+_FEWEST_LETTERS = 6
 
 
 @cache
@@ -19,11 +20,15 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
-def _pattern(name: str) -> str:
-    """Its words forwards or backwards, with any punctuation between them, or none."""
+def _words_of(name: str) -> list[str]:
     words = re.split(r"[\s!-/:-@\[-`{-~’・·]+", fold(name))
-    words = [re.escape(word) for word in words if word] or [re.escape(fold(name) or name)]
-    return f"{_BETWEEN_WORDS.join(words)}|{_BETWEEN_WORDS.join(reversed(words))}"
+    return [word for word in words if word] or [fold(name) or name]
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    """Match its words forwards or backwards, with any punctuation between them, or none."""
+    words = list(map(re.escape, _words_of(name)))
+    return re.compile(f"{_BETWEEN_WORDS.join(words)}|{_BETWEEN_WORDS.join(reversed(words))}")
 
 
 def _is_inside_a_word(path: str, at: int) -> bool:
@@ -39,19 +44,24 @@ def _is_inside_a_word(path: str, at: int) -> bool:
 class Mentions:
     """Of `names`, except where they are part of one of the `others`, as Ann is of Ann Lee."""
 
-    def __init__(self, names: Iterable[str], others: Iterable[str]) -> None:
-        self._names = [re.compile(_pattern(name)) for name in names]
-        self._others = [re.compile(_pattern(other)) for other in others]
+    def __init__(self, names: Sequence[str], others: Sequence[str]) -> None:
+        self._names, self._others = list(map(_pattern, names)), list(map(_pattern, others))
+        # `annleeholiday.jpg` hides where its words end, but hardly holds `annlee` by chance.
+        full_names = (words for words in map(_words_of, [*names, *others]) if len(words) > 1)
+        run_together = ("".join(words) for words in full_names)
+        self._unmistakable = {n for n in run_together if n.isalpha() and len(n) >= _FEWEST_LETTERS}
 
-    @staticmethod
-    def _spans(patterns: list[re.Pattern[str]], path: str) -> list[tuple[int, int]]:
+    def _spans(self, patterns: list[re.Pattern[str]], path: str) -> list[tuple[int, int]]:
         folded = fold(path)
         # Where in `path` each character of `folded` came from.
         origin = [at for at, character in enumerate(path) for _ in _fold_character(character)]
         origin.append(len(path))
-        found = (match.span() for pattern in patterns for match in pattern.finditer(folded))
-        spans = [(origin[start], origin[end]) for start, end in found]
-        return [span for span in spans if not any(_is_inside_a_word(path, at) for at in span)]
+        spans = []
+        for match in (match for pattern in patterns for match in pattern.finditer(folded)):
+            span = origin[match.start()], origin[match.end()]
+            if match[0] in self._unmistakable or not any(_is_inside_a_word(path, i) for i in span):
+                spans.append(span)
+        return spans
 
     def erased_from(self, path: str) -> str:
         """With `_` for each: `Ann` goes from `ann_7.jpg`, but not from `Annual.jpg`."""
