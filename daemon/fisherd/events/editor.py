@@ -97,7 +97,7 @@ class JournalEditor:
         except sqlite3.Error as error:
             if journal.is_damage(error):
                 self.in_turn(partial(self.recorder.fail, error))
-            raise FisherdError(f"{self.path} cannot be changed: {error}") from None
+            raise FisherdError(f"the journal cannot be changed: {error}") from None
 
     def rewrite(self, change: NameChange) -> int:
         """Apply the change to every event, in one transaction. Return how many it touched."""

@@ -1,6 +1,8 @@
 """The SQLite journal: recent events, and which watched files are done."""
 
+import os
 import secrets
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -67,8 +69,19 @@ def delete(path: Path) -> None:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
+def _check_writable(path: Path) -> None:
+    """SQLite would open it read-only, and give its companion files that mode for good."""
+    for part in (Path(f"{path}{suffix}") for suffix in _SUFFIXES):
+        if part != path and not os.access(part, os.W_OK):
+            with suppress(OSError):
+                shutil.copymode(path, part)
+        if part.exists() and not os.access(part, os.R_OK | os.W_OK):
+            raise sqlite3.OperationalError(f"{part} is read-only")
+
+
 def connect(path: Path) -> sqlite3.Connection:
-    """For writing: a commit is on the disk, and what is deleted is overwritten."""
+    """Open it for writing, so that a commit is on the disk and what is deleted is overwritten."""
+    _check_writable(path)
     database = sqlite3.connect(path, timeout=1, check_same_thread=False)
     try:
         check_format(database, path)
