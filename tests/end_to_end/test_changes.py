@@ -15,6 +15,7 @@ from tests.harness import FISHERD, eventually, faces, program
 from tests.harness.daemon import json_lines
 from tests.harness.faces import photo
 from tests.harness.household import traces_of
+from tests.harness.servers import Mjpeg
 
 PEOPLE = {"Ann": 5, "Quentin": 35}
 
@@ -59,9 +60,27 @@ def test_forget_under_wrong_permissions(make_daemon, bound_by_permissions):
     assert daemon.start().name_of(photo(35, 7)) is None
 
     (daemon.state / "snapshots").chmod(0o700)
-    daemon.cli("forget", "Quentin", "--yes")
+    assert "Finished forgetting Quentin" in daemon.cli("forget", "Quentin", "--yes").stdout
     assert traces_of("Quentin", daemon.state, daemon.people, daemon.log) == []
     assert list(daemon.state.glob("snapshots/*")) == []
+
+
+def test_forget_with_a_read_only_state_and_no_daemon(make_daemon, bound_by_permissions):
+    def forget(status):
+        return daemon.cli("forget", "Quentin", "--yes", status=status, command=bound_by_permissions)
+
+    daemon = make_daemon(people=PEOPLE).start()
+    assert daemon.name_of(photo(35, 7)) == "Quentin"
+    daemon.stop()
+    daemon.state.chmod(0o550)
+    assert "nothing was changed" in forget(1).stderr
+    daemon.state.chmod(0o770)
+    (daemon.state / "journal.db").chmod(0o440)
+    daemon.cli("history", command=bound_by_permissions)  # which leaves read-only companion files
+    assert "journal.db is read-only" in forget(1).stderr
+    (daemon.state / "journal.db").chmod(0o660)
+    forget(0)
+    assert traces_of("Quentin", daemon.state, daemon.people) == []
 
 
 def test_events_go_on_while_a_reader_holds_up_forget(make_daemon):
@@ -138,7 +157,35 @@ def test_the_commands_ask_refuse_and_say_how_to_go_on(make_daemon):
     assert f"correct {seen['seq']} --undo" in daemon.cli("correct", seen["seq"], "--nobody").stdout
     daemon.stop()
     assert history_of(daemon) == [None]
+    assert f"correct {seen['seq']} --undo" in daemon.cli("people").stdout
     assert "1 photo deleted" in daemon.cli("correct", seen["seq"], "--undo").stdout
     assert "no correction" in daemon.cli("correct", seen["seq"], "--undo").stdout
     assert daemon.journalled("corrected")[-1]["undone"]
     assert len(json_lines("history", "--name", "QUENTIN", "--config", daemon.config)) == 1
+
+
+def test_a_camera_track_is_one_visit_through_corrections_and_a_rename(make_daemon):
+    def frame(number):
+        return faces.scene([(faces.face(35, 7), 99, 99)] * in_view, seed=number)
+
+    def corrections():
+        return [str(path.parent.relative_to(daemon.people)) for path in daemon.people.rglob("vis*")]
+
+    in_view = True
+    with Mjpeg(frame) as camera:
+        daemon = make_daemon(f'[sources.door]\ninput = "{camera.url}"', people=PEOPLE).start()
+        first = daemon.wait("identity", name="Quentin")
+        daemon.cli("rename", "Quentin", "Rob")
+        daemon.wait("heartbeat", present={"door": ["Rob"]})
+        daemon.cli("correct", first["seq"], "--nobody")
+        later = daemon.wait("identity", track=first["track"], name=None)
+        assert corrections() == [".nobody/Rob"]
+        daemon.cli("correct", later["seq"], "rob")
+        assert corrections() == ["Rob"]
+        in_view = False
+        left = daemon.wait("left", track=first["track"])
+    assert (left["name"], history_of(daemon)) == ("Rob", ["Rob"])
+    daemon.cli("correct", left["seq"], "--nobody")
+    assert (corrections(), history_of(daemon)) == ([".nobody/Rob"], [None])
+    daemon.cli("forget", "Rob", "--yes")
+    assert traces_of("Quentin", daemon.state, daemon.people) == []

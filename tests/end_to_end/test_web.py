@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -186,8 +187,31 @@ def test_the_page_asks_before_it_splits_or_merges_people_and_can_undo(make_daemo
     expect(sighting).not_to_contain_text("Corrected")
     assert list(daemon.people.glob(".nobody/*/*")) == []
 
+    press("Not this person", sighting)
+    expect(person("Ann")).to_contain_text("1 marked as not Ann")
+    daemon.stop()
+    daemon.start()
+    page.reload()
+    person("Ann").get_by_text("photos in use").click()
+    screenshot(page, "counter-example")
+    press("Undo this correction", person("Ann"))
+    expect(person("Ann")).not_to_contain_text("not Ann")
+    assert daemon.wait("corrected", name="Ann")["undone"]
+
     (daemon.people / "Gone").mkdir()
     page.reload()
     press("Forget", person("Gone"))
     press("Forget")
     expect(page.locator("#people h3")).to_have_text(["Ann"])
+
+
+def test_the_page_forgets_someone_whose_folder_was_deleted(daemon, page):
+    assert daemon.name_of(photo("Bea", 7)) == "Bea"
+    shutil.rmtree(daemon.people / "Bea")
+    page.goto(daemon.cli("link").stdout.strip())
+    page.get_by_role("button", name="Forget someone who is not listed").click()
+    page.locator("dialog input").fill("bea")
+    page.keyboard.press("Enter")
+    page.locator("dialog").get_by_role("button", name="Forget").click()
+    expect(page.locator("#report")).to_contain_text("Forgotten")
+    assert [event["name"] for event in daemon.journalled("identity")] == [None]

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from fisherd.events import journal
 from fisherd.household import requests
 from tests.harness.events import left
 
@@ -23,8 +24,8 @@ def test_a_slip_can_be_undone_at_any_time(home, gt, meanwhile):
         home.do(requests.Rename("Bob", name := "Rob"))
         assert corrections(home) == [".nobody/Rob"]
     elif meanwhile == "expiry":
-        with closing(sqlite3.connect(home.settings.journal_path)) as journal, journal:
-            journal.execute("DELETE FROM events")
+        with closing(sqlite3.connect(home.settings.journal_path)) as database, database:
+            database.execute("DELETE FROM events")
     assert home.start().do(requests.UndoCorrection(seq)).photos == 1
     assert (corrections(home), home.name_of(*gt(2, 8))) == ([], name)
     assert home.history() == ({} if meanwhile == "expiry" else {seq: name})
@@ -47,6 +48,21 @@ def test_a_later_answer_overrules_a_slip(home, gt, later):
     face = home.do(requests.Correct(home.show(*gt(2, later)).seq, "Bob")).face
     assert "overrules .nobody/Bob/" in face.notes[0]
     assert ".nobody/Bob" not in corrections(home)
+
+
+def test_an_answer_with_no_face_points_to_the_slip_that_it_cannot_overrule(home, gt):
+    slip, later = (home.show(photo).seq for photo in gt(2, 8, 9))
+    home.do(requests.Correct(slip, None))
+    (note,) = home.start().do(requests.Correct(later, "Bob")).face.notes
+    assert f"correct {slip} --undo" in note
+
+
+def test_a_slip_can_be_undone_when_a_new_journal_reuses_its_number(home, gt):
+    home.do(requests.Correct(seq := home.show(*gt(2, 8)).seq, None))
+    home.recorder.close()
+    journal.delete(home.settings.journal_path)
+    assert home.start().show(*gt(1, 8)).seq == seq
+    assert home.do(requests.UndoCorrection(seq)) == requests.Undone(history=False, photos=1)
 
 
 def test_an_answer_about_the_person_leaves_a_look_alike_denied(home, gt, put):

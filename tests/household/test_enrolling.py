@@ -98,6 +98,7 @@ def test_what_other_products_leave_does_not_become_people(site, gt, put):
     assert site.reloader.stored.model.names == ("Cy",)
     assert "name each file after its person" in everyone["staff"].skipped["staff_002.jpg"]
     assert "to their own folder" in everyone["train"].skipped["train/Ann/s01-01.jpg"]
+    assert "not a person" in everyone["unknown"].advice[0]
     site.do(requests.Rename("unknown", "Eve"))
     assert site.name_of(*gt(3, 1)) == "Eve"
 

@@ -39,7 +39,9 @@ def print_roster(everyone: Sequence[Person], *, last_seen: bool = False) -> None
         for path, why in person.skipped.items():
             say(f"skipped {path}: {why}", colour="yellow")
         for path in person.counter_examples:
-            say(f"counter-example {path}: not {person.name}")
+            seq = person.corrections.get(path)
+            undo = f" (to take it back: fisherd correct {seq} --undo)" if seq else ""
+            say(f"counter-example {path}: not {person.name}{undo}")
 
 
 def _print_photos(reports: Sequence[PhotoReport]) -> None:
@@ -146,18 +148,17 @@ def people(as_json: bool, config: Path | None, **flags: Any) -> None:
 @options.together(yes, options.daemon_folders)
 def rename(old: str, new: str, yes: bool, config: Path | None, **flags: Any) -> None:
     """Rename a person, history included. If NEW exists, merge the two."""
-
-    settings, old, new = (
-        options.settings_from(config, **flags),
-        names.normal(old),
-        names.checked(new),
-    )
+    settings = options.settings_from(config, **flags)
+    old, new = names.normal(old), names.checked(new)
     renamed = _perform(settings, requests.Rename(old, new, merge=yes))
     if renamed.outcome == "taken":
         warning = ", with another face" * renamed.faces_differ
         question = f"{renamed.name} is enrolled already{warning}. Merge {old} into them, for good?"
         click.confirm(for_terminal(question), abort=True, err=True)
         renamed = _perform(settings, requests.Rename(old, new, merge=True))
+    if renamed.outcome == "finished":
+        say(f"Finished renaming {old} to {renamed.name}.")
+        return
     done = f"Merged {old} into" if renamed.outcome == "merged" else f"Renamed {old} to"
     say(f"{done} {renamed.name}, also in {plural(renamed.events, 'event')}.")
     if renamed.faces_differ:
@@ -167,7 +168,7 @@ def rename(old: str, new: str, yes: bool, config: Path | None, **flags: Any) -> 
 @click.command()
 @click.argument("seq", type=click.IntRange(1, 2**62))
 @click.argument("name", required=False)
-@click.option("--nobody", is_flag=True, help="It was none of the enrolled people.")
+@click.option("--nobody", is_flag=True, help="It was not the person who was named.")
 @click.option("--undo", is_flag=True, help="Take the visit's correction back.")
 @options.together(force, options.daemon_folders)
 def correct(
@@ -203,12 +204,15 @@ def correct(
 @options.together(yes, options.daemon_folders)
 def forget(name: str, yes: bool, config: Path | None, **flags: Any) -> None:
     """Erase a person: photos, features, place in the model, and name in the journal."""
-
     settings, name = options.settings_from(config, **flags), names.normal(name)
     if not yes:
         question = f"Erase {name} for good, with their photos in other people's folders?"
         click.confirm(for_terminal(question), abort=True, err=True)
     forgotten = _perform(settings, requests.Forget(name))
+    name = forgotten.name
+    if forgotten.outcome == "finished":
+        say(f"Finished forgetting {name}: nothing is left.")
+        return
     for path in forgotten.misfiled:
         say(f"{path} showed {name}, and is erased too.")
     for path in forgotten.lookalikes:

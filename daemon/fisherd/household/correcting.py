@@ -1,6 +1,5 @@
 """Planning a correction. Its photo is named after the visit, so it can be found at any time."""
 
-import re
 from pathlib import Path
 
 from fisherd.household.edits import FolderEdit
@@ -8,20 +7,17 @@ from fisherd.household.enrolling import Additions, plan_additions
 from fisherd.household.requests import Correct, Offered, PhotoReport
 from fisherd.household.survey import Survey
 from fisherd.people import names
-from fisherd.people.folder import CONFIRMED, NOBODY, denied_name
+from fisherd.people.folder import NOBODY, CorrectedVisit, denied_name, visit_of
 from fisherd.visits.history import VisitEvents
 from fisherd.visits.recent import RecentFace
-
-_FILE_NAME = re.compile(rf"(?:{CONFIRMED})?visit-(?P<seq>[0-9]+)-(?P<id>[0-9a-f]{{8}})\b")
 
 
 def plan_undoing(survey: Survey, seq: int, visit: VisitEvents | None) -> FolderEdit:
     """Remove the visit's photos. Once the journal has dropped it, `seq` alone finds them."""
-    part, wanted = ("id", visit.id) if visit else ("seq", str(seq))
     paths = [
         outcome.path
         for outcome in survey.outcomes
-        if (found := _FILE_NAME.match(Path(outcome.path).name)) and found[part] == wanted
+        if (of := visit_of(outcome.path)) and (of.id == visit.id if visit else of.seq == seq)
     ]
     return FolderEdit(remove=paths, remove_if_empty=[str(Path(path).parent) for path in paths])
 
@@ -36,6 +32,16 @@ def _mistaken_for(
     return next(filter(None, guesses), None)
 
 
+def _standing_denials(survey: Survey, name: str) -> list[str]:
+    """Notes on the counter-examples that this answer might have overruled, had it a face."""
+    return [
+        f"visit {visit.seq} still counts as not {name}. If that was a slip: "
+        f"fisherd correct {visit.seq} --undo"
+        for example in survey.counter_examples(name)
+        if (visit := visit_of(example.path))
+    ]
+
+
 def plan_correction(
     survey: Survey, request: Correct, name: str | None, visit: VisitEvents, face: RecentFace | None
 ) -> Additions:
@@ -43,17 +49,23 @@ def plan_correction(
     undoing, label = plan_undoing(survey, request.seq, visit), f"event {request.seq}"
     if not (face or undoing.remove):
         report = PhotoReport(label, "its face is no longer in memory", problem="unusable")
+        report.notes += _standing_denials(survey, name) if name else []
         return Additions(reports=[report])
     data = face.jpeg() if face else (survey.root / undoing.remove[0]).read_bytes()
     survey.leave_out(undoing.remove)
+    denied = _mistaken_for(request, visit, face, undoing.remove)
+    denied = denied and names.spelling_among(survey.everyone, denied)
     if name:
         home = survey.home_of(name)
     else:
-        denied = _mistaken_for(request, visit, face, undoing.remove)
-        denied = denied and names.spelling_among(survey.everyone, denied)
         home = survey.home_of(denied, under=NOBODY) if denied else NOBODY
-    stem, photo = f"visit-{visit.events[0].seq}-{visit.id}", Offered(label, memoryview(data))
+    stem, photo = (
+        CorrectedVisit(visit.events[0].seq, visit.id).stem,
+        Offered(label, memoryview(data)),
+    )
     plan = plan_additions(survey, name, home, [photo], force=request.force, stem=stem)
+    if name is None and not plan.reports[0].skipped:
+        plan.reports[0].notes.append(f"this face now counts as not {denied or 'anyone'}")
     plan.edit.remove += undoing.remove
     plan.edit.remove_if_empty += undoing.remove_if_empty
     return plan

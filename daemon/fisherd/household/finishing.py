@@ -90,7 +90,10 @@ class Finisher:
         except OSError as error:
             with suppress(OSError):
                 self.log.clear_leftovers()
-            raise PeopleError(f"nothing was changed: {cause_of(error)}") from None
+            raise PeopleError(
+                f"nothing was changed, since {self._reloader.settings.state} cannot be written: "
+                f"{error.strerror}"
+            ) from None
         if change.names and "model" in change.steps:
             self._gate.add(change.names)
 

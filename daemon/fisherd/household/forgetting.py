@@ -59,6 +59,7 @@ def plan_forgetting(survey: Survey, name: str) -> tuple[FolderEdit, Forgotten]:
     edit.remove += survey.entries_of(name, under=NOBODY) + survey.entries_of(name)
     edit.remove_if_empty = [str(Path(path).parent) for path in examples]
     return edit, Forgotten(
+        name,
         photos=len(survey.photos_of(name)) + len(misfiled),
         misfiled=[printable(outcome.path) for outcome in misfiled],
         lookalikes=[printable(outcome.path) for outcome in lookalikes],

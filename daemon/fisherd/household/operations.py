@@ -131,7 +131,7 @@ class Household:
             change = Renaming(PersonName.among(survey.everyone, old), new)
             if old not in survey.everyone and not self._journal.has_named(change.person):
                 if self.finisher.was_begun(change):
-                    return Renamed("renamed", new)
+                    return Renamed("finished", new)
                 raise _nobody_called(old, survey.everyone)
             merges = joins and bool(survey.photos_of(new))
             differ = merges and faces_differ(survey, old, new)
@@ -157,10 +157,10 @@ class Household:
             if survey:
                 edit, result = plan_forgetting(survey, change.person.name)
             else:
-                edit, result = FolderEdit(), Forgotten()
+                edit, result = FolderEdit(), Forgotten(change.person.name)
             if not (edit or is_served or self._journal.has_named(change.person)):
                 if self.finisher.was_begun(change):
-                    return result
+                    return Forgotten(name, "finished")
                 raise _nobody_called(name, everyone)
             steps: list[Step] = ["folder", "model", *_ERASING] if survey else [*_ERASING]
             self.finisher.run(done := Change(steps, edit, change))
@@ -208,12 +208,14 @@ class Household:
         self._check_model_is_ours()
         with self._turn():
             visit, event = self._visit_with(request.seq), None
-            edit = plan_undoing(survey := Survey(self._settings), request.seq, visit)
+            # A photo with that `seq` may also come from a journal that has since been replaced.
+            corrected = visit if visit and visit.is_corrected else None
+            edit = plan_undoing(survey := Survey(self._settings), request.seq, corrected)
             self._keep_listed(edit, survey, visit)
             if not (visit or edit):
                 raise FisherdError(f"neither the journal nor a photo tells of event {request.seq}")
-            if visit and visit.is_corrected:
-                event = _corrected_event(visit, request.seq, visit.events[-1].name)
+            if corrected:
+                event = _corrected_event(corrected, request.seq, corrected.events[-1].name)
                 event.undone = True
             if edit or event:
                 self.finisher.run(Change(["folder", "model", "history"], edit, event=event))

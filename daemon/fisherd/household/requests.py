@@ -48,7 +48,8 @@ class Enrol(Request[Enrolled]):
 
 
 class Renamed(Struct):
-    outcome: Literal["renamed", "merged", "taken"]  # with `taken`, nothing was changed
+    # With `taken`, nothing was changed. With `finished`, an earlier run had begun it.
+    outcome: Literal["renamed", "merged", "taken", "finished"]
     name: str  # the new one
     faces_differ: bool = False  # the two people's photos do not look like one person's
     events: int = 0
@@ -61,6 +62,8 @@ class Rename(Request[Renamed]):
 
 
 class Forgotten(Struct):
+    name: str  # as the people folder spelt it
+    outcome: Literal["forgotten", "finished"] = "forgotten"  # an earlier run began a `finished` one
     photos: int = 0
     events: int = 0
     misfiled: list[str] = field(default_factory=list)  # erased from other people's folders
@@ -102,6 +105,7 @@ class Person(Struct):
     photos: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     counter_examples: list[str] = field(default_factory=list)
+    corrections: dict[str, int] = field(default_factory=dict)  # a photo's path -> its visit's `seq`
     advice: list[str] = field(default_factory=list)
     last_seen: str | None = None
 

@@ -1,5 +1,6 @@
 """Who a model knows, and what would help it know them better."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from fisherd.household.requests import Person
 from fisherd.models.model_file import StoredModel
 from fisherd.people import names
-from fisherd.people.folder import NOBODY, denied_name, owner_of, without_photos
+from fisherd.people.folder import NOBODY, denied_name, owner_of, visit_of, without_photos
 from fisherd.recognition import knn
 from fisherd.recognition.lda import class_means
 from fisherd.recognition.model import Model
@@ -42,6 +43,22 @@ def _nearest_people(stored: StoredModel) -> dict[str, str]:
     return found
 
 
+def _advice_for(person: Person, close_to: str | None) -> Iterator[str]:
+    if names.is_placeholder(person.name):
+        yield "This is not a person. If its photos show one, rename it; otherwise sort them."
+    elif not (person.photos or person.skipped):
+        yield "No photo is left: add some, or forget this person."
+    elif not person.photos:
+        yield "No photo is usable, so this person cannot be named: add some."
+    elif len(person.photos) < ENOUGH_PHOTOS:
+        yield "Add photos: five from different days work well."
+    if close_to:
+        yield (
+            f"{person.name} and {close_to} are close: add photos of both, or merge them if "
+            "they are one."
+        )
+
+
 def roster(stored: StoredModel, folder: Path | None = None) -> list[Person]:
     """With the people `folder`, it includes those who have no photo left."""
     everyone = {name: Person(name) for name in stored.model.names}
@@ -64,15 +81,7 @@ def roster(stored: StoredModel, folder: Path | None = None) -> list[Person]:
             person_called(name)
     close = _close_pairs(stored.model)
     for name, person in everyone.items():
-        if not (person.photos or person.skipped):
-            person.advice.append("No photo is left: add some, or forget this person.")
-        elif not person.photos:
-            person.advice.append("No photo is usable, so this person cannot be named: add some.")
-        elif len(person.photos) < ENOUGH_PHOTOS:
-            person.advice.append("Add photos: five from different days work well.")
-        if name in close:
-            person.advice.append(
-                f"{name} and {close[name]} are close: add photos of both, or merge them if "
-                "they are one."
-            )
+        paths = (*person.photos, *person.skipped, *person.counter_examples)
+        person.corrections = {path: visit.seq for path in paths if (visit := visit_of(path))}
+        person.advice = list(_advice_for(person, close.get(name)))
     return sorted(everyone.values(), key=lambda person: natural_order(person.name))

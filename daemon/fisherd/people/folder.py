@@ -13,6 +13,7 @@ from fisherd.system.file_names import is_clutter
 
 NOBODY = ".nobody"
 CONFIRMED = "confirmed-"  # starts the file name of a photo that the user insisted on
+_VISIT_PHOTO = re.compile(rf"(?:{CONFIRMED})?visit-([0-9]+)-([0-9a-f]{{8}})\b")
 
 
 class Photo(NamedTuple):
@@ -20,6 +21,22 @@ class Photo(NamedTuple):
     path: str  # under the people folder
     size: int
     modified_ns: int
+
+
+class CorrectedVisit(NamedTuple):
+    """The visit that a correction's photo came from. The photo is named after it."""
+
+    seq: int
+    id: str
+
+    @property
+    def stem(self) -> str:
+        return f"visit-{self.seq}-{self.id}"
+
+
+def visit_of(path: str) -> CorrectedVisit | None:
+    found = _VISIT_PHOTO.match(os.path.basename(path))
+    return found and CorrectedVisit(int(found[1]), found[2])
 
 
 def person_of(top: str, *, is_folder: bool) -> str:

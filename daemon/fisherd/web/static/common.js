@@ -65,6 +65,9 @@ export async function change(waiting, work, done, linesOf = () => []) {
   changed = true;
 }
 
+export const undoCorrection = (seq) =>
+  change("Undoing…", () => request("api/undo-correction", { seq }), "The correction is undone.");
+
 // Whether the daemon doubts who is in a photo, which the user may overrule.
 export const isDoubted = ({ problem }) => ["someone_else", "unlike", "mixed"].includes(problem);
 

@@ -1,6 +1,6 @@
 // The enrolled people: adding, reviewing, renaming and forgetting.
 
-import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards } from "./common.js";
+import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards, undoCorrection } from "./common.js";
 
 const BATCH_BYTES = 50e6, BATCH_FILES = 100, MOST_SHOWN = 60;
 const opened = new Set();
@@ -75,31 +75,43 @@ function takeDrops(element, nameOf) {
   };
 }
 
-function photo(path, why) {
-  const remove = async () => await ask("Delete this photo?", "Delete") &&
-    change("Deleting…", () => request("api/remove-photo", { path }), "The photo is deleted.");
-  return figure(photoAddress(path), why, editable && button("×", remove, { ariaLabel: "Delete this photo" }));
+async function forget(name) {
+  if (await ask(`Erase ${name}'s photos, wherever they are filed, and their name from the history? This cannot be undone.`, "Forget")) {
+    change("Erasing…", () => request("api/forget", { name }), "Forgotten.", forgottenLines);
+  }
 }
 
-function card({ name, photos, skipped, counter_examples: others, advice, last_seen: seen }) {
+async function forgetUnlisted() {
+  const name = await ask("Whose name is to be erased from the history?", "Continue", "");
+  if (name) forget(name);
+}
+
+// `seq` is that of the corrected visit, for a photo that came from one.
+function photo(path, why, seq) {
+  const remove = async () => await ask("Delete this photo?", "Delete") &&
+    change("Deleting…", () => request("api/remove-photo", { path }), "The photo is deleted.");
+  return figure(photoAddress(path), why, editable && button("×", remove, { ariaLabel: "Delete this photo" }),
+    editable && seq && button("Undo", () => undoCorrection(seq), { className: "undo", ariaLabel: "Undo this correction" }));
+}
+
+function card({ name, photos, skipped, counter_examples: others, corrections, advice, last_seen: seen }) {
   const rename = async () => {
     const typed = await ask(`A new name for ${name}`, "Rename", name);
     if (typed && typed !== name) change("Renaming…", () => renameOrMerge(name, typed), "",
       ({ outcome, name: now }) => [[`${outcome === "merged" ? "Merged into" : "Renamed to"} ${now}.`, "good"]]);
   };
-  const forget = async () => await ask(`Erase ${name}'s photos, wherever they are filed, and their name from the history? This cannot be undone.`, "Forget") &&
-    change("Erasing…", () => request("api/forget", { name }), "Forgotten.", forgottenLines);
-  const unused = Object.entries(skipped);
+  const unused = Object.entries(skipped), shown = (path, why) => photo(path, why, corrections[path]);
   const details = make("details", { open: opened.has(name), ontoggle: () => opened[details.open ? "add" : "delete"](name) },
-    make("summary", {}, `${photos.length} ${photos.length === 1 ? "photo" : "photos"} in use${unused.length ? `, ${unused.length} skipped` : ""}`),
-    make("div", { className: "photos" }, ...photos.map((path) => photo(path)), ...unused.map(([path, why]) => photo(path, `skipped: ${why}`)),
-      ...others.map((path) => photo(path, `not ${name}`))));
+    make("summary", {}, `${photos.length} ${photos.length === 1 ? "photo" : "photos"} in use${unused.length ? `, ${unused.length} skipped` : ""}`,
+      others.length > 0 && `, ${others.length} marked as not ${name}`),
+    make("div", { className: "photos" }, ...photos.map((path) => shown(path)), ...unused.map(([path, why]) => shown(path, `skipped: ${why}`)),
+      ...others.map((path) => shown(path, `not ${name}`))));
   const element = make("article", { className: "card" },
     make("div", { className: "title" }, make("h3", {}, name),
       make("span", { className: "quiet" }, seen ? `last seen ${new Date(seen).toLocaleString()}` : "not seen lately")),
     ...advice.map((text) => make("p", { className: "uncertain" }, text)), details,
     editable && make("div", { className: "buttons" }, button("Add photos…", () => choosePhotos(name)),
-      button("Rename or merge…", rename), button("Forget…", forget)));
+      button("Rename or merge…", rename), button("Forget…", () => forget(name))));
   if (editable) takeDrops(element, () => name);
   return element;
 }
@@ -115,6 +127,7 @@ export function showPeople(people, status) {
   const form = find("#add"), named = (then) => () => form.reportValidity() && then(form.person.value);
   form.hidden = !editable;
   form.onsubmit = (event) => (event.preventDefault(), choosePhotos(form.person.value));
+  find("#forget-unlisted").onclick = forgetUnlisted;
   find("#choose").onclick = named(choosePhotos);
   takeDrops(form, () => form.person.value);
   const cameras = status.sources.filter(({ folder }) => !folder).map(({ name }) => name);

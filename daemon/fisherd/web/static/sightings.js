@@ -1,6 +1,6 @@
 // Recent faces beside the nearest enrolled photo, with their corrections.
 
-import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards } from "./common.js";
+import { ask, button, change, figure, find, isDoubted, make, photoAddress, photoLines, request, showCards, undoCorrection } from "./common.js";
 
 const REASONS = {
   small: "too small", blurred: "blurred", turned: "turned away", covered: "covered", dark: "too dark",
@@ -14,7 +14,6 @@ function corrections({ seq, name }, closest, corrected) {
     const insists = isDoubted(face) && await ask(`This face was not learnt: ${face.skipped}.`, `It is ${who}`);
     return insists ? send(true) : [face];
   }, "The history is corrected.", photoLines);
-  const undo = () => change("Undoing…", () => request("api/undo-correction", { seq }), "The correction is undone.");
   const other = async () => {
     const who = await ask("Who is this?", "Save", "");
     if (who) correct(who);
@@ -23,7 +22,7 @@ function corrections({ seq, name }, closest, corrected) {
     closest && button(`This is ${closest}`, () => correct(closest)),
     name && button("Not this person", () => correct(null)),
     button(closest ? "Someone else…" : "This is…", other),
-    corrected !== null && button("Undo", undo));
+    corrected !== null && button("Undo", () => undoCorrection(seq)));
 }
 
 function card({ event, nearest, closest, corrected_to: corrected }, editable) {
