@@ -254,6 +254,7 @@ def longest_wait(daemon, *arguments):
 
 @tabled(
     "events in the journal",
+    "people",
     "`enroll`",
     "`correct`",
     "`rename`",
@@ -263,23 +264,25 @@ def longest_wait(daemon, *arguments):
 )
 def changes(b):
     """The longest that an event waits during each change to the people."""
-    for size in (30_000, 300_000, 1_000_000):
+    for size, others in ((30_000, 0), (1_000_000, 0), (300_000, 1000)):
         with household(b, "[events]\nkeep_days = 4000\nmax_megabytes = 1000") as daemon:
             fill_journal(daemon.state, size)
+            many_people(b, daemon.people, others)
             (seen,) = daemon.start().show(faces.photo("Bea", 7))
             commands = [
-                ["enroll", "p1", *(faces.photo(35, number) for number in range(1, 6))],
+                ["enroll", "Rob", *(faces.photo(35, number) for number in range(1, 6))],
                 ["correct", seen["seq"], "--nobody"],
                 ["rename", "p1", "Quentin"],
-                ["rename", "p2", "Quentin", "--yes"],
-                ["forget", "Quentin", "--yes"],
+                ["rename", "Quentin", "Rob", "--yes"],
+                ["forget", "Rob", "--yes"],
             ]
             results = [longest_wait(daemon, *command) for command in commands]
             with closing(sqlite3.connect(daemon.state / "journal.db")) as reader:
                 reader.execute("BEGIN").execute("SELECT count(*) FROM head")
                 results.append(longest_wait(daemon, "forget", "p3", "--yes"))
             assert [status for status, _ in results] == [0, 0, 0, 0, 0, 1]
-            yield [f"{size:,}", *(wait for _, wait in results)]
+            enrolled = others + len(faces.HOUSEHOLD)
+            yield [f"{size:,}", f"{enrolled:,}", *(wait for _, wait in results)]
 
 
 if __name__ == "__main__":
