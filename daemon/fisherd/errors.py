@@ -22,7 +22,7 @@ class MediaError(FisherdError):
 
 
 class TooLargeError(MediaError):
-    """Waiting will not help."""
+    """A picture or video is over a size limit, so trying again is pointless."""
 
 
 class UnknownFormatError(MediaError):

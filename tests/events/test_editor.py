@@ -45,7 +45,7 @@ def test_a_forgotten_name_leaves_no_byte(settings, recorder, edit, name):
 
 
 def test_a_reader_delays_only_the_erasing_of_old_bytes(settings, recorder, edit, monkeypatch):
-    monkeypatch.setattr(editor, "READER_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(editor, "READER_WAIT_SECONDS", 0)
     recorder.record([seen("Quentin") for _ in range(20_000)], {})
     with closing(sqlite3.connect(settings.journal_path)) as reader:
         reader.execute("BEGIN").execute("SELECT count(*) FROM events")
@@ -61,14 +61,14 @@ def test_a_reader_delays_only_the_erasing_of_old_bytes(settings, recorder, edit,
 @pytest.mark.parametrize("crashes", [False, True])
 def test_what_is_published_during_a_rewrite_is_replayed_and_kept(settings, recorder, crashes):
     recorder.record([seen("Ann")], {("in", b"old"): "done", ("in", b"kept"): "done"})
-    recorder.lend(journal.Journal(journal.side_path(settings.journal_path)))
+    recorder.divert_to(journal.Journal(journal.side_path(settings.journal_path)))
     with closing(journal.connect(settings.journal_path)) as rewriter:
         rewriter.execute("BEGIN IMMEDIATE")
         recorder.record([seen("Bea")], {("in", b"old"): None, ("in", b"new"): "done"})
         recorder.maintain()
         assert ([e.name for e in replayed(recorder)], recorder.fault) == (["Ann", "Bea"], None)
     if not crashes:
-        recorder.take_back(checkpointed=True)
+        recorder.end_diversion(checkpointed=True)
     recorder.close()
     with closing(Recorder(settings)) as again:
         assert (again.epoch, [e.name for e in replayed(again)]) == (recorder.epoch, ["Ann", "Bea"])

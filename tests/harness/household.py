@@ -23,7 +23,7 @@ from fisherd.pipeline.chain import ANY_SOURCE
 from fisherd.pipeline.file import InputFile, read_file
 from fisherd.protocol import Identity
 from fisherd.visits import history
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 
 class Killed(BaseException):
@@ -53,7 +53,7 @@ def failing(at, how):
         return call
 
     writes = [(os, name) for name in ("replace", "rename", "unlink", "rmdir", "mkdir", "symlink")]
-    writes += [(journal, "connect"), (editor, "_empty_the_log")]
+    writes += [(journal, "connect"), (editor, "_truncate_wal")]
     with ExitStack() as stack:
         for owner, name in writes:
             stack.enter_context(mock.patch.object(owner, name, guarded(getattr(owner, name))))
@@ -94,7 +94,7 @@ class Site:
         if self.recorder:
             self.recorder.close()
         self.gate, self.recorder = Gate(), Recorder(self.settings)
-        self.recent = Recent(self.settings, self.gate)
+        self.recent = RecentFaces(self.settings, self.gate)
         self.reloader = reloader.Reloader(self.settings, mock.Mock(), threading.Event())
         self.journal = JournalEditor(
             self.settings.journal_path,

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from fisherd.errors import PeopleError
-from fisherd.household import finishing, requests
+from fisherd.household import requests, steps
 from fisherd.household.edits import FolderEdit
 from tests.harness import faces
 
@@ -113,7 +113,7 @@ def test_photos_that_cannot_all_be_stored_are_all_taken_back(home, gt, monkeypat
         if edit.add:
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(finishing.FolderEdit, "apply", fill_the_disk)
+    monkeypatch.setattr(steps.FolderEdit, "apply", fill_the_disk)
     with pytest.raises(PeopleError, match=r"nothing was changed.*No space left"):
         home.enrol("Cy", gt(4, *range(1, 6)))
-    assert (list(home.roster()), home.household.finisher.fault) == (["Ann Lee", "Bob"], None)
+    assert (list(home.roster()), home.household.changes.fault) == (["Ann Lee", "Bob"], None)

@@ -79,12 +79,12 @@ def test_while_no_model_can_be_trained_they_are_not_named(home, gt, monkeypatch)
         patch.setattr(reloader, "train_in_child", fail_with(OSError(12, "No memory")))
         with pytest.raises(UnfinishedError, match=r"Left to do: the model.*No memory"):
             home.do(requests.Forget("Bob"))
-        assert "Bob" not in home.household.finisher.fault
+        assert "Bob" not in home.household.changes.fault
         assert (home.show(*gt(2, 1)).verdict, home.show(*gt(1, 1)).name) == ("uncertain", "Ann Lee")
         with pytest.raises(UnfinishedError, match="an earlier change"):
             home.enrol("bob", gt(5, 1))
     home.do(requests.Forget("Bob"))
-    assert (traces_of('Bob"', home.state), home.household.finisher.fault) == ([], None)
+    assert (traces_of('Bob"', home.state), home.household.changes.fault) == ([], None)
     with pytest.raises(PeopleError, match="nobody called Bob"):
         home.do(requests.Forget("Bob"))
 

@@ -38,7 +38,7 @@ def test_sparing_the_decoder_changes_no_analysed_frame(tmp_path, rate, max_fps, 
     with path.open("rb") as file:
         assert [frame.image.tobytes() for frame in videos.read_file(file, max_fps)] == wanted
     with av.open(str(path)) as container:
-        packets = videos.sparing_packets(container, container.streams.video[0], max_fps)
+        packets = videos.packets_to_decode(container, container.streams.video[0], max_fps)
         decoded = sum(len(packet.decode()) for packet in packets)
     assert (decoded < len(every)) == (rate != "8")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from fisherd.service.logs import FloodGate
+from fisherd.service.logs import RepeatFilter
 from tests.harness import ROOT, eventually, program
 from tests.harness.faces import photo
 from tests.harness.servers import Prometheus
@@ -56,7 +56,7 @@ def test_every_panel_and_alert_finds_series_in_a_real_prometheus(make_daemon, tm
 
 
 def test_a_repeating_fault_does_not_flood_the_log():
-    gate = FloodGate()
+    gate = RepeatFilter()
 
     def passes(source, at=0):
         record = logging.makeLogRecord(

@@ -23,7 +23,7 @@ from fisherd.system.file_names import printable
 from fisherd.system.processes import Workers
 
 SOURCE = "identify"
-LARGEST_HANDFUL = 32
+LARGEST_CHUNK = 32
 
 Events = list[Identity | Left | File]
 Entries = list[str | Unreadable]
@@ -60,7 +60,7 @@ class Identifier:
 _identifier: Identifier  # a worker's own, inherited as it forks
 
 
-def _adopt(identifier: Identifier) -> None:
+def _set_identifier(identifier: Identifier) -> None:
     global _identifier
     _identifier = identifier
 
@@ -70,12 +70,12 @@ def _identify(entries: Entries, zero: float) -> Events:
 
 
 def _in_order(pool: Executor, workers: int, files: Entries, zero: float) -> Iterator[Events]:
-    """Only a little is done ahead, so a slow reader costs no memory."""
+    """Yield the results in order. Little is submitted ahead, so a slow reader costs no memory."""
     ahead: deque[Future[Events]] = deque()
     taken = 0
     while taken < len(files):
-        # Handfuls shrink towards the end, so that the workers finish together.
-        size = min(LARGEST_HANDFUL, 1 + (len(files) - taken) // (8 * workers))
+        # Chunks shrink towards the end, so that the workers finish together.
+        size = min(LARGEST_CHUNK, 1 + (len(files) - taken) // (8 * workers))
         ahead.append(pool.submit(_identify, files[taken : taken + size], zero))
         taken += size
         if len(ahead) > 8 * workers:
@@ -88,12 +88,15 @@ def _in_order(pool: Executor, workers: int, files: Entries, zero: float) -> Iter
 def identify_files(
     identifier: Identifier, files: Entries, zero: float
 ) -> Iterator[Iterator[Events]]:
-    """In processes, since a third of a photo's time is Python's own and threads would queue."""
+    """Give the files' events in order, from a process for each core.
+
+    Threads would not do: a third of a photo's time is spent holding Python's lock.
+    """
     workers = min(len(os.sched_getaffinity(0)), len(files))
     if workers < 2:
         yield (identifier(path, zero) for path in files)
         return
-    pool = Workers(workers, partial(_adopt, identifier), fork=True)
+    pool = Workers(workers, partial(_set_identifier, identifier), fork=True)
     try:
         results = _in_order(pool, workers, files, zero)
         yield chain([next(results)], results)  # it forks now, before the progress bar has a thread

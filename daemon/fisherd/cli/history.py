@@ -18,7 +18,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def _moment(text: str, *, end: bool) -> float:
-    """A date alone means the whole of that local day."""
+    """Parse a date or a time. A date alone means the start or the `end` of that local day."""
     today = date.today()
     text = str({"today": today, "yesterday": today - timedelta(days=1)}.get(text, text))
     try:
@@ -56,7 +56,7 @@ def history(
     **wanted: Sequence[str],
 ) -> None:
     """Say who was here, and when."""
-    from fisherd.service.dispatch import finish_what_a_crash_left
+    from fisherd.service.dispatch import finish_interrupted_changes
     from fisherd.system.state import act_as_owner
     from fisherd.visits import history
 
@@ -71,7 +71,7 @@ def history(
         raise ConfigError("--from is after --to")
     act_as_owner(settings.state)
     try:
-        finish_what_a_crash_left(settings)
+        finish_interrupted_changes(settings)
     except (FisherdError, OSError) as error:
         say(f"The history may be out of date: {error}", err=True)
     visits = filter(matcher(wanted), history.visits(settings.journal_path, *span))

@@ -21,7 +21,7 @@ from fisherd.errors import ConfigError
 MOST_COMMANDS = 16
 
 
-class Trigger:
+class EventCommand:
     """Runs a command for each live sighting. Fields go in variables, so a name is never code."""
 
     def __init__(self, command: str, cooldown: float) -> None:
@@ -99,7 +99,7 @@ def listen(
         endpoints = (publish.replace("//*:", "//127.0.0.1:").replace("//0.0.0.0:", "//127.0.0.1:"),)
     if keys and len(keys) != len(endpoints):
         raise ConfigError("give one --key for each endpoint, in the same order")
-    trigger, greeted = Trigger(command, cooldown) if command else None, set[str]()
+    trigger, greeted = EventCommand(command, cooldown) if command else None, set[str]()
     key_files, passes = dict(zip(endpoints, keys, strict=False)), matcher(wanted)
     with (
         suppress(KeyboardInterrupt),

@@ -74,7 +74,7 @@ def print_json(*values: object) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Rich's own tables take seconds for a year of history, so only its widths are used."""
+    """Print aligned columns. Rich's own tables would take seconds for a year of history."""
     from rich.cells import cell_len
 
     cells = [[for_terminal(str(cell)) for cell in row] for row in (header, *rows)]

@@ -69,7 +69,7 @@ def _advice_on_doubts(name: str, reports: Sequence[PhotoReport]) -> str | None:
     return None
 
 
-def _film(settings: Settings, camera: str, seconds: float) -> list[Offered]:
+def _photos_from_camera(settings: Settings, camera: str, seconds: float) -> list[Offered]:
     from fisherd.household import intake
     from fisherd.service import control
 
@@ -111,7 +111,7 @@ def enroll(
     if not paths and not camera:
         raise ConfigError("give photos, folders or clips, or a camera with --from")
     photos, reports = intake.from_paths(paths)
-    photos += _film(settings, camera, seconds) if camera else []
+    photos += _photos_from_camera(settings, camera, seconds) if camera else []
     if photos:
         with progress_bar("Enrolling"):
             enrolled = _perform(settings, requests.Enrol(name, photos, force))

@@ -73,7 +73,7 @@ class Follower:
             self._accept(event)
 
     def replayed(self, epoch: str, through: int, events: list[tuple[int, Event | None]]) -> None:
-        """An event of a type that this version does not know comes as None."""
+        """Take in a replay reply. An event of a type that this version does not know is None."""
         if not self._position or epoch != self._position.epoch:
             return
         for seq, event in [*events, (through + 1, None)]:
@@ -93,7 +93,7 @@ class Follower:
         self.ready.append((event, self._position))
 
     def _set_clock(self, sent: float, now: float) -> None:
-        """The least delayed message tells the daemon's time best; a queued one cannot lower it."""
+        """Estimate the daemon's clock from the least delayed message."""
         drifted = self._offset - CLOCK_DRIFT * (now - self._offset_at)
         stepped_back = sent < self._beat_time - 0.5
         self._offset = sent - now if stepped_back else max(drifted, sent - now)
@@ -105,7 +105,7 @@ class Follower:
             message.stale |= age > (self.heartbeat.max_age if self.heartbeat else 10)
 
     def fell_silent(self, now: float) -> bool:
-        """True every few seconds while it lasts. It is reported once."""
+        """Return True every few seconds of a silence, and queue one `Silence` as it starts."""
         if now - self._heard_at < SILENT_SECONDS:
             return False
         if not self._silent:

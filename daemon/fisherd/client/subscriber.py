@@ -32,7 +32,7 @@ class _Saved(msgspec.Struct):
 
 
 def _now() -> float:
-    """Unlike the plain monotonic clock, this one counts the time spent suspended."""
+    """Monotonic seconds that include the time spent suspended."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
@@ -51,7 +51,7 @@ def _read_key(path: KeyFile) -> dict[str, bytes]:
         raise ConfigError(f"{path} is not a usable key file: {cause}") from None
 
 
-class _Link:
+class _Connection:
     def __init__(self, endpoint: str, position: Position | None, key: dict[str, bytes]) -> None:
         self.follower = Follower(endpoint, position, _now())
         self._key, self._asked_at = key, 0.0
@@ -131,7 +131,7 @@ class Client:
         self._endpoints = tuple(dict.fromkeys(endpoints)) or (DEFAULT_PUBLISH,)
         self._file = Path(position_file) if position_file else None
         self._heartbeats = heartbeats
-        self._links: list[_Link] = []
+        self._links: list[_Connection] = []
         files = key if isinstance(key, Mapping) else dict.fromkeys(self._endpoints, key)
         self._keys = {endpoint: _read_key(file) for endpoint, file in files.items() if file}
         start = Position(None, since) if isinstance(since, int) else since
@@ -169,7 +169,8 @@ class Client:
     def _next(self) -> Message | None:
         # Connecting only now keeps messages from ageing unseen before the daemon's clock is known.
         self._links = self._links or [
-            _Link(at, self.positions.get(at), self._keys.get(at, {})) for at in self._endpoints
+            _Connection(at, self.positions.get(at), self._keys.get(at, {}))
+            for at in self._endpoints
         ]
         self._save()
         self._links.append(self._links.pop(0))  # a busy daemon must not starve the others

@@ -85,7 +85,10 @@ def load(
     recognition: Mapping[str, Any] | None = None,
     **flags: str | None,
 ) -> Settings:
-    """Flags beat the file. With no file and no folders named, root gets the service's file."""
+    """Read the settings. Flags override the file.
+
+    With no file and no folders named, root gets the service's file.
+    """
     given = {key: value for key, value in flags.items() if value is not None}
     names_folders = given.keys() & {"people", "state", "model"}
     if path is None and not names_folders and os.geteuid() == 0 and SERVICE_CONFIG.exists():
@@ -109,7 +112,7 @@ def load(
 
 
 def make_default_people(settings: Settings) -> None:
-    """Only at first use. Later, or where it was named, a missing folder is a fault."""
+    """Create the default people folder at first use. Otherwise a missing one is a fault."""
     if not (settings.named_people or settings.model or settings.model_path.exists()):
         settings.people.mkdir(0o770, parents=True, exist_ok=True)
 

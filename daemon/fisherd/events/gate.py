@@ -23,7 +23,10 @@ def _apply(change: NameChange, events: Sequence[Event]) -> None:
 
 
 class Gate:
-    """Work notes the `generation` before it takes the model, and shows it again at its commit."""
+    """Updates the names in work that began before a rename or a forget.
+
+    Work notes the `generation` before it takes the model, and gives it back at its commit.
+    """
 
     def __init__(self) -> None:
         self._changes: list[NameChange] = []

@@ -70,7 +70,10 @@ def delete(path: Path) -> None:
 
 
 def _check_writable(path: Path) -> None:
-    """SQLite would open it read-only, and give its companion files that mode for good."""
+    """Raise if the journal is read-only, and repair the mode of its companion files.
+
+    SQLite gives them the mode that the journal had when they were made.
+    """
     for part in (Path(f"{path}{suffix}") for suffix in _SUFFIXES):
         if part != path and not os.access(part, os.W_OK):
             with suppress(OSError):
@@ -113,7 +116,7 @@ class Journal:
         self._db.close()
 
     def append(self, events: list[Event], marks: Marks, run: int, epoch: str, seq: int) -> None:
-        """All of it or none. Track numbers are unique within a `run` of the daemon."""
+        """Commit the events and marks together. Track numbers are unique within a `run`."""
         rows = [
             (
                 event.seq,
@@ -145,7 +148,10 @@ class Journal:
         return int(self._db.execute("SELECT seq FROM head").fetchone()[0])
 
     def absorb_side_journal(self) -> None:
-        """Take in its events and marks, and delete it. An empty mark there removes ours."""
+        """Copy in the side journal's events and marks, then delete it.
+
+        An empty mark there removes the mark here.
+        """
         if not (path := side_path(self._path)).exists():
             return
         try:
@@ -164,7 +170,10 @@ class Journal:
         delete(path)
 
     def checkpoint_in_background(self) -> None:
-        """For a long log that a reader holds up. Or the commit after it left would copy it all."""
+        """Copy a long write-ahead log into the file, on another thread, once its reader lets go.
+
+        Otherwise the next commit would copy all of it, and hold up events.
+        """
 
         def copy() -> None:
             with suppress(sqlite3.Error), closing(connect(self._path)) as database:
@@ -203,7 +212,7 @@ class Journal:
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection of its own, which holds up no writer."""
+    """Open a read-only connection, which holds up no writer."""
     if not path.exists():
         raise FisherdError(f"there is no journal at {path}; give the daemon's --config or --state")
     try:
@@ -222,7 +231,7 @@ def time_of_sighting(path: Path, seq: int) -> float | None:
 
 
 def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:
-    """Run, time taken and body: of the sightings in that time, in order, then of corrections."""
+    """Yield run, time taken and body of the sightings in that time, then of all corrections."""
     with reading(path) as database:
         yield from database.execute(
             "SELECT run, taken, body FROM events WHERE seq IN (SELECT seq FROM events "

@@ -50,5 +50,5 @@ class Keys:
         self._path(client).unlink()
 
     def callback(self, domain: str, key: bytes) -> bool:
-        """The authenticator asks this at each connection, so a new key needs no restart."""
+        """Whether that key is allowed. It is asked at each connection, so keys need no restart."""
         return key in self.allowed().values()

@@ -32,7 +32,7 @@ def _level(text: str) -> str:
 
 
 class Mqtt:
-    """Nothing but availability and discovery is retained, and nothing waits for a connection."""
+    """Publishes events without blocking. It retains only availability and discovery."""
 
     def __init__(self, settings: Settings, mqtt: MqttSettings) -> None:
         try:
@@ -142,7 +142,7 @@ class Mqtt:
         }
 
     def _withdraw(self, entities: dict[str, dict[str, Any]]) -> None:
-        """Entities of forgotten people and removed sources go, even from before a restart."""
+        """Remove forgotten people's and removed sources' entities, even from before a restart."""
         for topic in self._retained - entities.keys() if self._people is not None else ():
             self._client.publish(topic, b"", retain=True)
             self._retained.discard(topic)

@@ -44,12 +44,12 @@ class Publisher(threading.Thread):
         self.beat_at = time.monotonic()
         self._sockets, self._heartbeat = sockets, heartbeat
         self._queue: queue.Queue[Batch | Callable[[], None]] = queue.Queue(QUEUED_BATCHES)
-        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._wake_fd = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._closing = False
 
     def submit(self, work: Batch | Callable[[], None]) -> None:
         self._queue.put(work)
-        os.eventfd_write(self._bell, 1)
+        os.eventfd_write(self._wake_fd, 1)
 
     def call(self, function: Callable[[], None]) -> None:
         """Run it on this thread, after all that was submitted before, and wait."""
@@ -71,13 +71,13 @@ class Publisher(threading.Thread):
 
     def run(self) -> None:
         poller = zmq.Poller()
-        for source in (self._sockets.publish, self._sockets.replay, self._bell):
+        for source in (self._sockets.publish, self._sockets.replay, self._wake_fd):
             poller.register(source, zmq.POLLIN)
         beat_due = 0.0
         while not self._closing:
             ready = dict(poller.poll(max(0, int((beat_due - time.monotonic()) * 1000) + 1)))
-            if self._bell in ready:
-                os.eventfd_read(self._bell)
+            if self._wake_fd in ready:
+                os.eventfd_read(self._wake_fd)
                 self._drain()
             if self._sockets.replay in ready:
                 self._answer()
@@ -91,7 +91,7 @@ class Publisher(threading.Thread):
         self._sockets.close()
 
     def _drain(self) -> None:
-        """Whatever waits shares one commit, so a burst costs few disk flushes."""
+        """Run all queued work. Batches share one commit, so a burst costs few disk flushes."""
         batches: list[Batch] = []
         for _ in range(self._queue.qsize()):
             work = self._queue.get_nowait()

@@ -24,7 +24,7 @@ HELD_EVENTS = 20_000
 
 
 class Recorder:
-    """For one thread at a time."""
+    """Owns `epoch`, `seq` and the journal. Only one thread may use it at a time."""
 
     def __init__(self, settings: Settings, on_failure: Callable[[], None] = lambda: None) -> None:
         self._on_failure = on_failure
@@ -34,7 +34,7 @@ class Recorder:
         self._settings, self._path = settings, settings.journal_path
         self._journal: Journal | None = None
         self._side: Journal | None = None
-        self._is_lent = False
+        self._is_diverted = False
         self._held: deque[Event] = deque(maxlen=HELD_EVENTS)  # published, and not yet on disk
         self._held_marks: dict[tuple[str, bytes], str | None] = {}
         self._retry_at = self._prune_at = 0.0
@@ -49,7 +49,7 @@ class Recorder:
     def fail(self, error: sqlite3.Error | OSError) -> None:
         """Go on without the journal. A damaged one is set aside."""
         damaged = (
-            isinstance(error, sqlite3.Error) and journal.is_damage(error) and not self._is_lent
+            isinstance(error, sqlite3.Error) and journal.is_damage(error) and not self._is_diverted
         )
         if not self.fault:
             self.epoch = journal.new_epoch()
@@ -104,7 +104,7 @@ class Recorder:
 
     def maintain(self) -> None:
         """Prune, or try a failed journal again."""
-        if self._is_lent:
+        if self._is_diverted:
             return
         now, limits = time.monotonic(), self._settings.events
         try:
@@ -156,15 +156,15 @@ class Recorder:
             self.fail(error)
             raise FisherdError(f"the journal is failing: {error}") from None
 
-    def lend(self, side: Journal) -> None:
-        """Write to `side` until `take_back`, so that another thread may rewrite the journal."""
+    def divert_to(self, side: Journal) -> None:
+        """Write to `side` until `end_diversion`, so that another thread can rewrite the journal."""
         self.check_journal()
-        self._side, self._is_lent = side, True
+        self._side, self._is_diverted = side, True
 
-    def take_back(self, *, checkpointed: bool) -> None:
+    def end_diversion(self, *, checkpointed: bool) -> None:
         if self._side:
             self._side.close()
-        self._side, self._is_lent = None, False
+        self._side, self._is_diverted = None, False
         try:
             if self._journal:
                 if not checkpointed:

@@ -52,6 +52,7 @@ def keys_in(change: NameChange) -> list[str]:
 
 
 def receipt_of(change: NameChange) -> str:
+    """A short hash that identifies the change, and holds no name."""
     return hashlib.sha256(ascii(keys_in(change)).encode()).hexdigest()[:8]
 
 
@@ -73,7 +74,7 @@ def _read(path: Path) -> _Record:
 
 
 class ChangeLog:
-    """For whoever holds the state's lock."""
+    """Reads and writes `changes.json`. Only the holder of the state's lock may write."""
 
     def __init__(self, state: Path) -> None:
         self._path, self._staging = state / "changes.json", state / "staged"
@@ -85,14 +86,14 @@ class ChangeLog:
 
     @property
     def staging(self) -> Path:
-        """Holds the new photos of the one change whose `folder` step is left."""
+        """The folder with the new photos of the change whose `folder` step is left."""
         return self._staging
 
     def former_names(self, name: str) -> list[str]:
         return self._record.former_names.get(names.key(name), [])
 
     def _save(self, **changes: object) -> None:
-        """If it cannot be written, it stays as it was in memory too."""
+        """Write the record with these fields replaced. If that fails, nothing changes in memory."""
         record = msgspec.structs.replace(self._record, **changes)
         oldest = time.time() - RECEIPT_SECONDS
         record.receipts = {key: at for key, at in record.receipts.items() if at > oldest}
@@ -111,6 +112,7 @@ class ChangeLog:
         return {key: [n for n in was if not person.matches(n)] for key, was in former.items()}
 
     def begin(self, change: Change, photos: Sequence[bytes | memoryview] = ()) -> None:
+        """Stage the photos, and commit the change."""
         if photos:
             self._staging.mkdir(exist_ok=True)
             sync_folder(self._staging.parent)
@@ -120,7 +122,10 @@ class ChangeLog:
         self._save(unfinished=[*self._record.unfinished, change], former_names=former)
 
     def note_progress(self, change: Change, *, with_receipt: bool = False) -> None:
-        """A receipt lets the command that began a change be run again, and succeed."""
+        """Save which steps are left.
+
+        `with_receipt` records a finished change, so that repeating its command succeeds.
+        """
         receipts = dict(self._record.receipts)
         if with_receipt and change.names and not change.steps:
             receipts[receipt_of(change.names)] = time.time()
@@ -128,6 +133,7 @@ class ChangeLog:
         self._save(unfinished=left, receipts=receipts)
 
     def take_receipt(self, change: NameChange) -> bool:
+        """Whether that change has a receipt, which is then deleted."""
         receipts = dict(self._record.receipts)
         if receipts.pop(receipt_of(change), None) is None:
             return False

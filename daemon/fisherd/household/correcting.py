@@ -13,7 +13,7 @@ from fisherd.visits.recent import RecentFace
 
 
 def plan_undoing(survey: Survey, seq: int, visit: VisitEvents | None) -> FolderEdit:
-    """Remove the visit's photos. Once the journal has dropped it, `seq` alone finds them."""
+    """Plan to delete the visit's photos. With no visit, they are found by `seq`."""
     paths = [
         outcome.path
         for outcome in survey.outcomes
@@ -25,7 +25,7 @@ def plan_undoing(survey: Survey, seq: int, visit: VisitEvents | None) -> FolderE
 def _mistaken_for(
     request: Correct, visit: VisitEvents, face: RecentFace | None, earlier: list[str]
 ) -> str | None:
-    """Who the user says that it was not: the name that they saw, or else the nearest one."""
+    """The name that a `--nobody` denies: the one the user saw, or else the nearest."""
     events = sorted(visit.events, key=lambda event: (event.seq == request.seq, event.seq))
     guesses = [event.name for event in reversed(events)] + [face.closest if face else None]
     guesses += [denied_name(path) for path in earlier if path.startswith(f"{NOBODY}/")]
@@ -33,7 +33,7 @@ def _mistaken_for(
 
 
 def _standing_denials(survey: Survey, name: str) -> list[str]:
-    """Notes on the counter-examples that this answer might have overruled, had it a face."""
+    """Notes on the counter-examples that an answer with no face cannot be compared with."""
     return [
         f"visit {visit.seq} still counts as not {name}. If that was a slip: "
         f"fisherd correct {visit.seq} --undo"
@@ -45,7 +45,10 @@ def _standing_denials(survey: Survey, name: str) -> list[str]:
 def plan_correction(
     survey: Survey, request: Correct, name: str | None, visit: VisitEvents, face: RecentFace | None
 ) -> Additions:
-    """It replaces the visit's last correction, whose photo serves if the face has left memory."""
+    """Plan to store the visit's face, in place of the photo of its last correction.
+
+    That photo is used again if the face is no longer in memory.
+    """
     undoing, label = plan_undoing(survey, request.seq, visit), f"event {request.seq}"
     if not (face or undoing.remove):
         report = PhotoReport(label, "its face is no longer in memory", problem="unusable")

@@ -22,7 +22,7 @@ def _existing_parent(path: Path) -> Path:
 
 
 def _folders_within(path: Path) -> Iterator[Path]:
-    """Itself and all below it, each before it is listed."""
+    """Yield the folder and all below it, each before it is listed."""
     if _is_real_folder(path):
         yield path
         for entry in path.iterdir():
@@ -44,7 +44,7 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _remove(path: Path) -> None:
-    """A link is removed, never what it leads to."""
+    """Delete a file or a tree. A link is deleted, never what it leads to."""
     if _is_real_folder(path):
         shutil.rmtree(path)
     else:
@@ -52,7 +52,7 @@ def _remove(path: Path) -> None:
 
 
 class FolderEdit(Struct):
-    """Paths under the people folder, in the order that they are dealt with."""
+    """Paths under the people folder to add, move and remove, in that order."""
 
     add: list[str] = field(default_factory=list)  # each is staged in a file named by its index
     move: list[tuple[str, str]] = field(default_factory=list)
@@ -76,7 +76,7 @@ class FolderEdit(Struct):
                 yield root / source  # its `..` changes
 
     def check(self, root: Path) -> None:
-        """Raise now what could stop `apply` half-way."""
+        """Raise if something, such as a read-only folder, would stop `apply` half-way."""
         for folder in self._folders_to_change(root):
             if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 raise PeopleError(
@@ -91,7 +91,7 @@ class FolderEdit(Struct):
                 )
 
     def apply(self, root: Path, staged: Path) -> None:
-        """Whatever is done already is passed over."""
+        """Make the edit. What is done already is skipped, so it can be repeated."""
         for index, path in enumerate(self.add):
             if not (root / path).exists():
                 (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fisherd.domain import Box, Floats
+from fisherd.household.counter_examples import of_same_person, overruled
 from fisherd.household.edits import FolderEdit
 from fisherd.household.requests import Offered, PhotoReport
 from fisherd.household.survey import Survey
@@ -18,8 +19,6 @@ from fisherd.people.examine import examine
 from fisherd.people.folder import CONFIRMED
 from fisherd.people.likeness import (
     AGREES,
-    CLEAR_LEAD,
-    SOMEONE_ELSES,
     are_one_person,
     group_by_face,
     likeness,
@@ -39,32 +38,7 @@ class Additions:
     reports: list[PhotoReport] = field(default_factory=list)
 
 
-def showing(examples: Sequence[Outcome], faces: Floats, known: Sequence[Outcome]) -> list[Outcome]:
-    """Those of `examples` that show the person in `faces`, whose enrolled photos are `known`.
-
-    A look-alike is close to the person too, but not about as close as their own photos are.
-    """
-    if not examples:
-        return []
-    theirs = features_of(examples)
-    cosines = theirs @ faces.T
-    if not known:
-        return list(compress(examples, cosines.max(axis=1) > SOMEONE_ELSES))
-    own = features_of(known)
-    as_close = (cosines > np.maximum(AGREES, likeness(faces, own) - CLEAR_LEAD)).any(axis=1)
-    close_to_both = np.minimum(cosines.max(axis=1), likeness(theirs, own)) > SOMEONE_ELSES
-    return list(compress(examples, as_close | close_to_both))
-
-
-def overruled(survey: Survey, name: str, answers: Sequence[Outcome]) -> list[str]:
-    """The counter-examples that must give way, now that `answers` are said to show `name`."""
-    if not (survey.comparable and answers):
-        return []
-    examples = survey.counter_examples(name) + survey.counter_examples(None)
-    return [each.path for each in showing(examples, features_of(answers), survey.enrolled(name))]
-
-
-def _taken_for(survey: Survey, model: Model, faces: Floats) -> str | None:
+def _recognised_as(survey: Survey, model: Model, faces: Floats) -> str | None:
     """The enrolled person whom these photos of one face would be named as."""
     match = model.match(faces)
     if match.closest is None or match.score < match.threshold:
@@ -72,16 +46,19 @@ def _taken_for(survey: Survey, model: Model, faces: Floats) -> str | None:
     known = survey.enrolled(match.closest)
     if not known or likeness(faces, features_of(known)).mean() < AGREES:  # a lax threshold
         return None
-    denied = showing(survey.counter_examples(match.closest), faces, known)
+    denied = of_same_person(survey.counter_examples(match.closest), faces, known)
     return None if denied else match.closest
 
 
-def _doubt_other_faces(survey: Survey, model: Model, name: str, new: list[Outcome]) -> None:
-    """Screening goes by the majority, which new photos could win. Here the enrolled ones decide."""
+def _skip_other_people(survey: Survey, model: Model, name: str, new: list[Outcome]) -> None:
+    """Skip new photos that show another enrolled person, or not the one called `name`.
+
+    Screening alone goes by the majority, which the new photos could win.
+    """
     known, groups = survey.enrolled(name), group_by_face(features_of(new))
     for group in (list(compress(new, groups == n)) for n in np.unique(groups)):
         faces = features_of(group)
-        taken_for = _taken_for(survey, model, faces)
+        taken_for = _recognised_as(survey, model, faces)
         if taken_for == name:
             continue
         agrees = bool(known) and are_one_person(faces, features_of(known))
@@ -99,6 +76,7 @@ def _are_alike(survey: Survey, name: str, other: str) -> bool:
 def _judge(
     survey: Survey, model: Model | None, name: str | None, photos: Sequence[Offered]
 ) -> list[Outcome]:
+    """Examine and screen the offered photos, and return an outcome for each."""
     examined = [examine(io.BytesIO(photo.data), survey.observer) for photo in photos]
     # First what holds whoever is in them: which face, its quality, and duplicates.
     known = [each.examined for each in survey.enrolled(name)] if name else []
@@ -107,7 +85,7 @@ def _judge(
     if not (name and survey.comparable and in_use(new)):
         return new
     if model:
-        _doubt_other_faces(survey, model, name, in_use(new))
+        _skip_other_people(survey, model, name, in_use(new))
     trial = [Outcome(name, _AS_USUAL, each.examined) for each in in_use(new)]
     verdicts = survey.screen(survey.outcomes + trial)[len(survey.outcomes) :]
     for outcome, verdict in zip(in_use(new), verdicts, strict=True):
@@ -120,7 +98,7 @@ def _judge(
 
 
 def _stored_form(data: memoryview, outcome: Outcome) -> tuple[bytes | memoryview, str]:
-    """A group photo is cut down to its subject, so that nobody else's face is kept."""
+    """The content and suffix to store. A group photo is cut down to its subject."""
     picture = pictures.Picture(io.BytesIO(data))
     if not outcome.examined.crowded:
         return data, picture.suffix
@@ -138,7 +116,7 @@ def plan_additions(
     model: Model | None = None,
     stem: str | None = None,
 ) -> Additions:
-    """Store in `home` the photos that pass the gate. With no name they are counter-examples.
+    """Plan to store the fit photos in `home`. With no name, they are counter-examples.
 
     With a `model`, faces that it takes for someone else are refused. Files are named by `stem`, or
     else by their content.

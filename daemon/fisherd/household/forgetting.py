@@ -36,7 +36,7 @@ def _misfiled(survey: Survey, name: str) -> tuple[list[Outcome], list[Outcome]]:
 
 
 def _counter_examples(survey: Survey, name: str) -> list[Outcome]:
-    """Those that show them, and those about nobody in particular that are nearest to them."""
+    """Those that show the person, and the general ones whose nearest person they are."""
     examples = [outcome for outcome in in_use(survey.outcomes) if outcome.person is None]
     people = by_person(in_use(survey.outcomes))
     if not (examples and name in people):

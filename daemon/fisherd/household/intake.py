@@ -21,7 +21,7 @@ def _numbered(label: str, views: list[bytes]) -> list[Offered]:
     return [Offered(f"{label} {n}", memoryview(view)) for n, view in enumerate(views, 1)]
 
 
-def film(camera: capture.Camera, seconds: float) -> list[Offered]:
+def capture_views(camera: capture.Camera, seconds: float) -> list[Offered]:
     return _numbered("camera view", pick_views(capture.frames_of(camera, seconds), camera.source))
 
 
@@ -35,9 +35,9 @@ def _from_file(path: str) -> list[Offered]:
 
 
 def from_paths(paths: Sequence[str]) -> tuple[list[Offered], list[PhotoReport]]:
-    """The photos, and a report line for each file that gave none.
+    """Read the photos, and give a report for each file that holds none.
 
-    All are read at once, since under sudo the right to read them goes with the first change.
+    All are read at once, since under sudo the right to read them ends with the first change.
     """
     if missing := [path for path in paths if not os.path.exists(path)]:
         raise ConfigError(f"{missing[0]} does not exist")
@@ -74,7 +74,7 @@ def camera_named(settings: Settings, name: str) -> SourceSettings:
 def from_camera(source: SourceSettings, seconds: float) -> list[Offered]:
     with capture.opened(source) as sink:
         try:
-            return film(capture.Camera(source, lambda: sink.frame), seconds)
+            return capture_views(capture.Camera(source, lambda: sink.frame), seconds)
         except MediaError as error:
             cause = (
                 f" ({sink.cause}). Check it, or give photos in place of --from."

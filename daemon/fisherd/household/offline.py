@@ -16,7 +16,7 @@ from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.protocol import Event
 from fisherd.system.file_names import printable
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 
 class _PrintRefusals:
@@ -56,7 +56,7 @@ def offline_household(settings: Settings) -> Iterator[Household]:
         gate, before = Gate(), reloader.stored
         journal = JournalEditor(settings.journal_path, recorder, lambda work: work(), record)
         try:
-            yield Household(reloader, journal, gate, Recent(settings, gate))
+            yield Household(reloader, journal, gate, RecentFaces(settings, gate))
         finally:
             names = reloader.stored.model.names if reloader.stored else None
             someone_left = gate.generation or (

@@ -1,6 +1,6 @@
 """The operations on people, the same for the commands and the page, with the daemon up or down.
 
-Each plans its whole change first, and then hands it to the `Finisher`.
+Each plans its whole change first, and then hands it to the `ChangeRunner`.
 """
 
 import difflib
@@ -17,11 +17,11 @@ from fisherd.household.changes import Change, Step
 from fisherd.household.correcting import plan_correction, plan_undoing
 from fisherd.household.edits import FolderEdit
 from fisherd.household.enrolling import plan_additions
-from fisherd.household.finishing import Finisher
 from fisherd.household.forgetting import plan_forgetting
 from fisherd.household.renaming import faces_differ, plan_rename
 from fisherd.household.requests import Enrolled, Forgotten, Person, PhotoReport, Renamed, Undone
 from fisherd.household.roster import roster
+from fisherd.household.steps import ChangeRunner
 from fisherd.household.survey import Survey
 from fisherd.models.reloader import Reloader
 from fisherd.people import names
@@ -30,7 +30,7 @@ from fisherd.people.name_changes import Forgetting, PersonName, Renaming
 from fisherd.system.file_names import printable
 from fisherd.visits import history
 from fisherd.visits.history import VisitEvents
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 _ERASING: list[Step] = ["history", "pictures", "old_bytes"]
 
@@ -43,7 +43,7 @@ def _nobody_called(name: str, everyone: Iterable[str]) -> PeopleError:
 
 
 def _corrected_event(visit: VisitEvents, seq: int, name: str | None) -> protocol.Corrected:
-    """It points at an `identity` event, also where the user gave the `left` event's number."""
+    """The event to publish. It points at an `identity` event, even if `seq` is a `left`."""
     first = visit.events[0]
     is_identity = any(event.seq == seq and not event.first_seen for event in visit.events)
     corrects = seq if is_identity else first.seq
@@ -52,14 +52,14 @@ def _corrected_event(visit: VisitEvents, seq: int, name: str | None) -> protocol
 
 class Household:
     def __init__(
-        self, reloader: Reloader, journal: JournalEditor, gate: Gate, recent: Recent
+        self, reloader: Reloader, journal: JournalEditor, gate: Gate, recent: RecentFaces
     ) -> None:
         self._reloader, self._journal, self._recent = reloader, journal, recent
         self._settings = reloader.settings
-        self.finisher = Finisher(reloader, journal, gate, recent)
+        self.changes = ChangeRunner(reloader, journal, gate, recent)
 
     def perform(self, request: requests.HouseholdRequest) -> Any:
-        """The result has the request's `result_type`."""
+        """Run the request's operation, and return its `result_type`."""
         match request:
             case requests.Enrol():
                 return self.enrol(request)
@@ -86,19 +86,19 @@ class Household:
             )
 
     @contextmanager
-    def _turn(self, *involved: str | None) -> Iterator[None]:
-        """Keep training and other changes out, and first finish the earlier changes."""
+    def _exclusive(self, *involved: str | None) -> Iterator[None]:
+        """Keep training and other changes out, after finishing the earlier changes."""
         with self._reloader.paused():
-            self.finisher.resume()
-            self.finisher.check_nothing_in_the_way(*involved)
+            self.changes.resume()
+            self.changes.check_nothing_in_the_way(*involved)
             yield
 
     def finish_changes(self) -> None:
-        with self._turn():
-            self.finisher.check_all_finished()
+        with self._exclusive():
+            self.changes.check_all_finished()
 
     def _note_what_training_skipped(self, reports: list[PhotoReport]) -> None:
-        """A photo that was cut down is examined again, and may fare worse."""
+        """Mark the stored photos that training skipped. A cropped one may fare worse there."""
         skipped = self._reloader.stored.origin.skipped if self._reloader.stored else {}
         for report in reports:
             if why := skipped.get(report.stored_as or ""):
@@ -107,7 +107,7 @@ class Household:
     def enrol(self, request: requests.Enrol) -> Enrolled:
         self._check_model_is_ours()
         name = names.checked(request.name)
-        with self._turn(name):
+        with self._exclusive(name):
             survey = Survey(self._settings)
             name = names.spelling_among(survey.everyone, name)
             model = self._reloader.refresh().model if survey.outcomes else None
@@ -115,14 +115,14 @@ class Household:
                 survey, name, survey.home_of(name), request.photos, force=request.force, model=model
             )
             if plan.edit:
-                self.finisher.run(Change(["folder", "model"], plan.edit), plan.contents)
+                self.changes.run(Change(["folder", "model"], plan.edit), plan.contents)
             self._note_what_training_skipped(plan.reports)
         return Enrolled(name, plan.reports)
 
     def rename(self, request: requests.Rename) -> Renamed:
         self._check_model_is_ours()
         old, new = names.normal(request.name), names.checked(request.new_name)
-        with self._turn(old, new):
+        with self._exclusive(old, new):
             survey = Survey(self._settings)
             old = names.spelling_among(survey.everyone, old)
             others = [name for name in survey.everyone if name != old]
@@ -130,7 +130,7 @@ class Household:
                 new = names.spelling_among(others, new)
             change = Renaming(PersonName.among(survey.everyone, old), new)
             if old not in survey.everyone and not self._journal.has_named(change.person):
-                if self.finisher.was_begun(change):
+                if self.changes.was_interrupted(change):
                     return Renamed("finished", new)
                 raise _nobody_called(old, survey.everyone)
             merges = joins and bool(survey.photos_of(new))
@@ -138,18 +138,18 @@ class Household:
             if merges and not request.merge:
                 return Renamed("taken", new, differ)
             edit = plan_rename(survey, old, new, joins=joins)
-            self.finisher.run(done := Change(["folder", "model", "history"], edit, change))
+            self.changes.run(done := Change(["folder", "model", "history"], edit, change))
         return Renamed("merged" if merges else "renamed", new, differ, done.events_changed)
 
     def forget(self, request: requests.Forget) -> Forgotten:
         name = names.normal(request.name)
-        with self._turn(name):
+        with self._exclusive(name):
             survey = None if self._settings.model else Survey(self._settings)
             served = (
                 [p.name for p in roster(self._reloader.stored)] if self._reloader.stored else []
             )
             everyone = survey.everyone if survey else served
-            former = tuple(self.finisher.log.former_names(name))
+            former = tuple(self.changes.log.former_names(name))
             change = Forgetting(PersonName.among(everyone, name, former), former)
             is_served = any(map(change.person.matches, served))
             if is_served:
@@ -159,11 +159,11 @@ class Household:
             else:
                 edit, result = FolderEdit(), Forgotten(change.person.name)
             if not (edit or is_served or self._journal.has_named(change.person)):
-                if self.finisher.was_begun(change):
+                if self.changes.was_interrupted(change):
                     return Forgotten(name, "finished")
                 raise _nobody_called(name, everyone)
             steps: list[Step] = ["folder", "model", *_ERASING] if survey else [*_ERASING]
-            self.finisher.run(done := Change(steps, edit, change))
+            self.changes.run(done := Change(steps, edit, change))
         result.events = done.events_changed
         return result
 
@@ -176,8 +176,10 @@ class Household:
             if face := self._recent.find(event.seq):
                 face.corrected_to = corrected_to
 
-    def _keep_listed(self, edit: FolderEdit, survey: Survey, visit: VisitEvents | None) -> None:
-        """Someone who loses their last photo keeps their folder if other visits bear their name."""
+    def _keep_folders_of_people_in_history(
+        self, edit: FolderEdit, survey: Survey, visit: VisitEvents | None
+    ) -> None:
+        """Keep the folder of someone who loses their last photo, if other visits name them."""
         seqs = {event.seq for event in visit.events} if visit else set()
         for folder in [each for each in edit.remove_if_empty if not each.startswith(NOBODY)]:
             person = PersonName.among(survey.everyone, names.normal(folder))
@@ -188,7 +190,7 @@ class Household:
     def correct(self, request: requests.Correct) -> requests.Corrected:
         self._check_model_is_ours()
         name = None if request.name is None else names.checked(request.name)
-        with self._turn(name):
+        with self._exclusive(name):
             if (visit := self._visit_with(request.seq)) is None:
                 raise FisherdError(f"the journal has no `identity` or `left` event {request.seq}")
             survey = Survey(self._settings)
@@ -196,53 +198,53 @@ class Household:
             seqs = [request.seq, *(event.seq for event in reversed(visit.events))]
             face = next(filter(None, map(self._recent.find, seqs)), None)
             plan = plan_correction(survey, request, name, visit, face)
-            self._keep_listed(plan.edit, survey, visit)
+            self._keep_folders_of_people_in_history(plan.edit, survey, visit)
             event = _corrected_event(visit, request.seq, name)
             change = Change(["folder", "model", "history"], plan.edit, event=event)
-            self.finisher.run(change, plan.contents)
+            self.changes.run(change, plan.contents)
             self._note_what_training_skipped(plan.reports)
             self._mark_recent(visit, name or "")
         return requests.Corrected(name, plan.reports[0])
 
     def undo_correction(self, request: requests.UndoCorrection) -> Undone:
         self._check_model_is_ours()
-        with self._turn():
+        with self._exclusive():
             visit, event = self._visit_with(request.seq), None
             # A photo with that `seq` may also come from a journal that has since been replaced.
             corrected = visit if visit and visit.is_corrected else None
             edit = plan_undoing(survey := Survey(self._settings), request.seq, corrected)
-            self._keep_listed(edit, survey, visit)
+            self._keep_folders_of_people_in_history(edit, survey, visit)
             if not (visit or edit):
                 raise FisherdError(f"neither the journal nor a photo tells of event {request.seq}")
             if corrected:
                 event = _corrected_event(corrected, request.seq, corrected.events[-1].name)
                 event.undone = True
             if edit or event:
-                self.finisher.run(Change(["folder", "model", "history"], edit, event=event))
+                self.changes.run(Change(["folder", "model", "history"], edit, event=event))
             if visit:
                 self._mark_recent(visit, None)
         return Undone(history=event is not None, photos=len(edit.remove))
 
     def remove_photo(self, request: requests.RemovePhoto) -> None:
-        """A last photo leaves an empty folder, so its person is listed and can be forgotten."""
+        """Delete a photo. A last one leaves an empty folder, so that its person stays listed."""
         self._check_model_is_ours()
-        with self._turn():
+        with self._exclusive():
             paths = (photo.path for photo in scan_people(self._settings.people))
             # Only a path that the scan itself gives is ever touched.
             if not (found := [path for path in paths if printable(path) == request.path]):
                 raise PeopleError("there is no such photo")
             edit = FolderEdit(remove=found, make=[owner_of(p) for p in found if "/" not in p])
-            self.finisher.run(Change(["folder", "model"], edit))
+            self.changes.run(Change(["folder", "model"], edit))
 
     def people(self, *, fresh: bool) -> list[Person]:
-        """With `fresh`, from the folder as it is now. Otherwise from the served model."""
+        """List everyone: with `fresh` from the folder as it is now, or else from the model."""
         stored, folder = (
             self._reloader.stored,
             None if self._settings.model else self._settings.people,
         )
         if fresh and folder:
             with self._reloader.paused():
-                self.finisher.resume()
+                self.changes.resume()
                 stored = self._reloader.refresh()
         everyone = roster(stored, folder) if stored else []
         seen = history.last_seen(

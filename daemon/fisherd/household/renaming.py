@@ -4,8 +4,8 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
+from fisherd.household.counter_examples import overruled
 from fisherd.household.edits import FolderEdit
-from fisherd.household.enrolling import overruled
 from fisherd.household.survey import Survey
 from fisherd.people.folder import CONFIRMED, NOBODY, is_confirmed
 from fisherd.people.likeness import are_one_person
@@ -13,7 +13,7 @@ from fisherd.people.screening import features_of
 from fisherd.system.file_names import unused_path
 
 
-def _gather(
+def _move_into(
     edit: FolderEdit, root: Path, entries: list[str], home: str, confirm: Container[str]
 ) -> None:
     """Move all that `entries` hold into the folder `home`, and overwrite nothing."""
@@ -47,14 +47,14 @@ def faces_differ(survey: Survey, name: str, other: str) -> bool:
 
 
 def plan_rename(survey: Survey, old: str, new: str, *, joins: bool) -> FolderEdit:
-    """If it `joins` someone who exists, their folder takes the photos."""
+    """Plan the moves. If it `joins` someone who exists, their folder takes the photos."""
     edit = FolderEdit()
     # Whoever merges two faces says that they are one person, and screening must not undo that.
     differ = joins and faces_differ(survey, old, new)
     confirm = {photo.path for photo in survey.enrolled(old) if differ}
     for under in ("", NOBODY):
         home = survey.home_of(new, under=under) if joins else os.path.join(under, new)
-        _gather(edit, survey.root, survey.entries_of(old, under=under), home, confirm)
+        _move_into(edit, survey.root, survey.entries_of(old, under=under), home, confirm)
     if joins:  # "not Rob" may have been said of Bob's face, and the other way round
         gone = overruled(survey, new, survey.enrolled(old))
         gone += overruled(survey, old, survey.enrolled(new))

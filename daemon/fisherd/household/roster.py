@@ -19,7 +19,7 @@ ENOUGH_PHOTOS = 3
 
 
 def _close_pairs(model: Model) -> dict[str, str]:
-    """Those for whom someone else's typical photo scores near the threshold."""
+    """Map each person to another whose threshold their typical photo comes near."""
     count, close = len(model.names), {}
     if count < 2 or model.options.textbook:
         return {}
@@ -60,7 +60,7 @@ def _advice_for(person: Person, close_to: str | None) -> Iterator[str]:
 
 
 def roster(stored: StoredModel, folder: Path | None = None) -> list[Person]:
-    """With the people `folder`, it includes those who have no photo left."""
+    """Everyone in the model. With the people `folder`, also those who have no photo left."""
     everyone = {name: Person(name) for name in stored.model.names}
     by_key = {names.key(name): person for name, person in everyone.items()}
 

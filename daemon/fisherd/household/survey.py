@@ -39,7 +39,7 @@ class Survey:
 
     @cached_property
     def everyone(self) -> list[str]:
-        """Those with photos, and those with only an empty folder."""
+        """The names of those with photos, and of those with only an empty folder."""
         with_photos = list(by_person(self.outcomes))
         return with_photos + without_photos(self.root, with_photos)
 
@@ -50,7 +50,7 @@ class Survey:
         return in_use(self.photos_of(name))
 
     def counter_examples(self, name: str | None) -> list[Outcome]:
-        """Those that say "not this person"; with None, those that say it of everyone."""
+        """The counter-examples that deny this name; with None, those that deny every name."""
         return [
             outcome
             for outcome in in_use(self.outcomes)
@@ -59,7 +59,7 @@ class Survey:
         ]
 
     def entries_of(self, name: str, *, under: str = "") -> list[str]:
-        """Their top-level folders and files, in every spelling. `under` may be `NOBODY`."""
+        """The person's top-level folders and files, in every spelling. `under` may be `NOBODY`."""
         person = PersonName.among(self.everyone, name)
         return [
             os.path.join(under, entry.name)
@@ -68,7 +68,7 @@ class Survey:
         ]
 
     def home_of(self, name: str, *, under: str = "") -> str:
-        """The folder for their new photos, which need not exist."""
+        """The folder for the person's new photos, which need not exist."""
         homes = [path for path in self.entries_of(name, under=under) if (self.root / path).is_dir()]
         homes.sort(key=lambda path: names.normal(Path(path).name) != name)
         return homes[0] if homes else os.path.join(under, name)

@@ -114,7 +114,7 @@ class Picture:
         return Frame(np.asarray(image), shrunk)
 
     def colour(self) -> Image.Image:
-        """At the same size as `grey`, for people to look at."""
+        """Decode in colour, at the same size as `grey`."""
         return self._decode("RGB")[0]
 
     def _decode(self, mode: str) -> tuple[Image.Image, int]:

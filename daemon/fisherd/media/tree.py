@@ -61,7 +61,7 @@ class Tree:
         return None if any(map(is_clutter, relative.split("/"))) else relative
 
     def _status(self, path: str) -> os.stat_result:
-        """Of what a link leads to if it is followed, and otherwise of the link itself."""
+        """The status of a link's target if the link is followed, and otherwise the path's own."""
         full = self._prefix + path
         own = os.lstat(full)
         if not stat.S_ISLNK(own.st_mode):
@@ -82,7 +82,7 @@ class Tree:
         return target
 
     def status_of(self, path: str) -> os.stat_result | None:
-        """None unless the walk would find that file."""
+        """The file's status, or None if the walk would not find it."""
         with suppress(OSError):
             status = self._status(path)
             return status if stat.S_ISREG(status.st_mode) else None
@@ -95,7 +95,7 @@ class Tree:
         return open_plain_file(real, follow_links=False)
 
     def walk(self) -> Iterator[Found | Unreadable | Unfollowed]:
-        """In natural order. Only a root that cannot be listed raises; other faults are yielded."""
+        """Yield the entries in natural order. Only a root that cannot be listed raises."""
         return self._walk("")
 
     def _walk(self, folder: str) -> Iterator[Found | Unreadable | Unfollowed]:

@@ -54,7 +54,7 @@ def open_input(
 
 
 def to_frame(decoded: av.VideoFrame, seconds: float) -> Frame:
-    """The luma plane is the grey picture already, so it is used in place."""
+    """Make an upright grey frame. The luma plane is used in place where it can be."""
     if decoded.format.name not in _PLAIN_LUMA:
         decoded = decoded.reformat(format="gray", dst_color_range=ColorRange.JPEG)
     name, plane = decoded.format.name, decoded.planes[0]
@@ -80,7 +80,7 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     return stream
 
 
-def sparing_packets(
+def packets_to_decode(
     container: av.container.InputContainer, stream: av.VideoStream, max_fps: float
 ) -> Iterator["av.Packet[av.VideoStream]"]:
     """A file's packets. Those that `RateCap` will pass over are decoded only if others need them.
@@ -134,9 +134,9 @@ def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) 
         raise UnknownFormatError("not a picture or video in a known format, or cut short") from None
     with container:
         cap, stream, seconds = RateCap(max_fps), video_stream(container), None
-        promised = _promised_seconds(container)
+        promised = _stated_seconds(container)
         try:
-            packets = sparing_packets(container, stream, max_fps)
+            packets = packets_to_decode(container, stream, max_fps)
             for decoded, seconds in decoded_frames(stream, packets):
                 if max_seconds and max(seconds, promised) > max_seconds:
                     raise TooLargeError(f"too long: a clip may last {max_seconds:.0f} s")
@@ -149,7 +149,7 @@ def read_file(file: BinaryIO, max_fps: float, max_seconds: float | None = None) 
             raise MediaError("the video is truncated: it ends before its stated length")
 
 
-def _promised_seconds(container: av.container.InputContainer) -> float:
+def _stated_seconds(container: av.container.InputContainer) -> float:
     stream = container.streams.video[0]
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)

@@ -71,7 +71,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, bytes, bytes]]:
 
 
 def _only_data_input(model: bytes) -> bytes:
-    """Both files list their weights as inputs, which stops ONNX Runtime folding or loading them.
+    """Remove the weights from the model's inputs, or ONNX Runtime cannot fold or load them.
 
     The hash fixes the bytes, so this need not be the `onnx` package's general parser.
     """

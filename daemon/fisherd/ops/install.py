@@ -43,7 +43,7 @@ def quoted(path: Path | str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def out_of_the_sandboxs_reach(path: Path) -> bool:
+def is_hidden_from_the_service(path: Path) -> bool:
     real = path.resolve()
     closed = any(not part.stat().st_mode & stat.S_IXOTH for part in (real, *real.parents))
     return closed or any(
@@ -106,7 +106,7 @@ class Installer:
 
     def _check_installation(self) -> None:
         for place in (Path(sys.prefix), Path(sys.base_prefix), Path(fisherd.__file__).parent):
-            if out_of_the_sandboxs_reach(place):
+            if is_hidden_from_the_service(place):
                 problem = (
                     f"the service's sandbox could not read {place}. Install under /opt, with the "
                     "system's Python: sudo /usr/bin/python3 -m venv /opt/fisherd && "

@@ -25,7 +25,7 @@ def _open(path: Path) -> tuple[sqlite3.Connection, dict[bytes, bytes]]:
 
 
 class FaceCache:
-    """Whatever it holds besides `keys` is erased. With no path it keeps nothing."""
+    """Opening it erases every entry but those of `keys`. With no path it keeps nothing."""
 
     def __init__(self, path: Path | None, keys: Collection[bytes]) -> None:
         self._database: sqlite3.Connection | None

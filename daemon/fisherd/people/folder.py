@@ -72,7 +72,7 @@ def owners_in(folder: Path) -> dict[Path, str]:
 
 
 def without_photos(folder: Path, with_photos: Iterable[str]) -> list[str]:
-    """Those who have a folder, and nothing in it."""
+    """The names of those who have a folder and no photo."""
     known = set(map(names.key, with_photos))
     owners = (owner for entry, owner in owners_in(folder).items() if owner and entry.is_dir())
     return list({key: o for o in owners if (key := names.key(o)) not in known}.values())
@@ -105,6 +105,6 @@ def scan_people(folder: Path) -> list[Photo]:
 
 
 def identity_of(folder: Path) -> str:
-    """Tells an emptied folder from the bare mount point that an unmounted one leaves."""
+    """Its device and inode, which tell an emptied folder from a bare mount point."""
     status = folder.stat()
     return f"{status.st_dev}:{status.st_ino}"

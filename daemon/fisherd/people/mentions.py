@@ -16,7 +16,7 @@ def _fold_character(character: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Without case and accents."""
+    """Remove case and accents."""
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
@@ -32,7 +32,10 @@ def _pattern(name: str) -> re.Pattern[str]:
 
 
 def _is_inside_a_word(path: str, at: int) -> bool:
-    """A capital starts a word, as in `AnnLee`. Scripts without case may have no spaces at all."""
+    """Whether that position splits a word or a number.
+
+    A capital starts a word, as in `AnnLee`. In scripts without case, any position may.
+    """
     before, after = path[max(at - 1, 0) : at], path[at : at + 1]
     if before.isdigit() and after.isdigit():
         return not path[:at].endswith("%20")
@@ -42,7 +45,7 @@ def _is_inside_a_word(path: str, at: int) -> bool:
 
 
 class Mentions:
-    """Of `names`, except where they are part of one of the `others`, as Ann is of Ann Lee."""
+    """Finds `names`, except as part of one of the `others`, as Ann is of Ann Lee."""
 
     def __init__(self, names: Sequence[str], others: Sequence[str]) -> None:
         self._names, self._others = list(map(_pattern, names)), list(map(_pattern, others))
@@ -64,7 +67,7 @@ class Mentions:
         return spans
 
     def erased_from(self, path: str) -> str:
-        """With `_` for each: `Ann` goes from `ann_7.jpg`, but not from `Annual.jpg`."""
+        """Replace each mention with `_`: `Ann` goes from `ann_7.jpg`, but not `Annual.jpg`."""
         folded = fold(path)
         if not any(pattern.search(folded) for pattern in self._names):
             return path

@@ -15,17 +15,17 @@ _PLACEHOLDER = re.compile(
 
 
 def normal(name: str) -> str:
-    """macOS decomposes accents in file names, and nearly everything else composes them."""
+    """Trim it, and compose its accents, which macOS decomposes in file names."""
     return unicodedata.normalize("NFC", printable(name)).strip()
 
 
 def key(name: str) -> str:
-    """Equal for names that differ only in case, which are one person's."""
+    """A form for comparing names, which is the same whatever their case."""
     return unicodedata.normalize("NFC", name.casefold())
 
 
 def best_spelling(spellings: Iterable[str]) -> str:
-    """`Dan` before `DAN`, and that before `dan`."""
+    """Choose among spellings of one name: `Dan` before `DAN`, and that before `dan`."""
     return min(spellings, key=lambda name: (name.islower() or name.isupper(), name))
 
 
@@ -40,6 +40,7 @@ def is_placeholder(name: str) -> bool:
 
 
 def checked(name: str) -> str:
+    """Return it in normal form, or raise if it cannot be a name."""
     name = normal(name)
     if not name:
         raise ConfigError("the name is empty")

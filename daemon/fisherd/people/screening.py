@@ -79,7 +79,7 @@ def in_use(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 
 def _choose_faces(own: list[Outcome], *, comparable: bool) -> None:
-    """In a group photo, the face that agrees with the other photos, or else one that dominates."""
+    """In each group photo, take the face that agrees with the other photos, or that dominates."""
     alone = [outcome for outcome in own if len(outcome.examined.faces) == 1]
     for outcome in (o for o in own if len(o.examined.faces) > 1):
         faces = outcome.examined.faces["features"]
@@ -111,6 +111,7 @@ def _skip_duplicates(own: list[Outcome]) -> None:
 
 
 def _skip_lookalikes(people: dict[str, list[Outcome]]) -> None:
+    """Skip photos that are much more like another person than like their own."""
     everyone = [outcome for own in people.values() for outcome in own]
     features, counts = features_of(everyone), np.array([len(own) for own in people.values()])
     labels, person_names = np.repeat(np.arange(len(counts)), counts), list(people)
@@ -134,7 +135,7 @@ def _skip_lookalikes(people: dict[str, list[Outcome]]) -> None:
 
 
 def _skip_other_faces(own: list[Outcome]) -> None:
-    """The face in most of the photos is the person's. With no such face, none can be trusted."""
+    """Skip photos that are unlike the majority's face, or all of them if there is no majority."""
     features = features_of(own)
     cosines = features @ features.T
     core = np.argsort(-cosines.sum(axis=1), kind="stable")[: len(own) // 2 + 1]
@@ -152,7 +153,7 @@ def _skip_other_faces(own: list[Outcome]) -> None:
 
 
 def _join_spellings(outcomes: list[Outcome], *, comparable: bool) -> None:
-    """`dan` and `Dan` are one person, unless their photos show two."""
+    """Give `dan` and `Dan` one spelling, unless their photos show two faces."""
     spellings: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in outcomes:
         if outcome.person:
@@ -168,7 +169,7 @@ def _join_spellings(outcomes: list[Outcome], *, comparable: bool) -> None:
 
 
 def by_person(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
-    """Without the counter-examples."""
+    """Group the photos by person, without the counter-examples."""
     groups = defaultdict(list)
     for outcome in outcomes:
         if outcome.person:

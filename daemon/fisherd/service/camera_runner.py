@@ -56,7 +56,7 @@ class CameraRunner(Runner):
         return [(p, gate.name_now(p.match.name if p.match else None, generation)) for p in faces]
 
     def check_for_silence(self) -> None:
-        """Call this from outside the reader, which may be stuck in a driver or in FFmpeg."""
+        """Mark the camera as down if no frame comes. The reader may be too stuck to notice."""
         expected = self.source.kind != "video" and self.state != "down"
         if expected and time.monotonic() - self.read_at > SILENT_SECONDS:
             self.went_down(NO_FRAMES)
@@ -78,12 +78,12 @@ class CameraRunner(Runner):
             self._post(self.newest)
 
     def announce(self, event: protocol.Source) -> None:
-        def in_turn() -> None:
+        def publish() -> None:
             if event.state == "down":
                 self._end_tracks()
             self.shared.publisher.submit(Batch([event]))
 
-        self._post(in_turn)
+        self._post(publish)
 
     def model_changed(self) -> None:
         self._post(self._judge_again)
@@ -132,7 +132,7 @@ class CameraRunner(Runner):
         self._present = self._pipeline.present, self._generation
         if happenings:
             reports = [Report(protocol.event_for(h, self.name, self._zero), h) for h in happenings]
-            events = self.keep_faces(reports, self._generation)
+            events = self.store_faces(reports, self._generation)
             self.shared.publisher.submit(Batch(events, then=then, generation=self._generation))
         elif then:
             then()

@@ -43,7 +43,7 @@ class NoDaemonError(FisherdError):
 
 @contextmanager
 def _address(state: Path) -> Iterator[str]:
-    """A socket's path may have only 107 bytes, so it is reached through an open folder."""
+    """A short path to the socket, through the open folder. A socket's may have only 107 bytes."""
     folder = os.open(state, os.O_PATH)
     try:
         yield f"/proc/self/fd/{folder}/{SOCKET}"

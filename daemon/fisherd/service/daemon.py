@@ -16,7 +16,7 @@ from fisherd.events.gate import Gate
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.events.recorder import Recorder
 from fisherd.events.sockets import Sockets
-from fisherd.household.intake import film
+from fisherd.household.intake import capture_views
 from fisherd.household.operations import Household
 from fisherd.household.requests import Offered
 from fisherd.models.model_file import StoredModel
@@ -26,13 +26,14 @@ from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
 from fisherd.service.metrics import Metrics
 from fisherd.service.notify import notify_systemd
+from fisherd.service.retries import resume_changes, retry_changes
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
 from fisherd.sources.camera.capture import Camera
 from fisherd.sources.camera.regions import drawn_regions
 from fisherd.system import state
 from fisherd.system.text import for_terminal
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 if TYPE_CHECKING:
     from fisherd.events.mqtt import Mqtt
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_WORKERS = 4
-FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 5.0, 120.0
 STUCK_SECONDS = 15.0
 STUCK_ON_A_FILE_SECONDS = 300.0  # a long clip on a small machine is slow, not stuck
 
@@ -56,7 +56,7 @@ class Daemon:
                 "its own `state`."
             )
         self.metrics, gate = Metrics(), Gate()
-        self.recent = Recent(settings, gate)
+        self.recent = RecentFaces(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
         self.publisher = Publisher(self.recorder, gate, Sockets(settings), self._heartbeat)
@@ -96,12 +96,12 @@ class Daemon:
             self.runners[name] = self.cameras[name] = runner
 
     def capture(self, source: str, seconds: float) -> list[Offered] | None:
-        """None if that is no camera of this daemon's, by name or by input."""
+        """Take views from a camera, given by name or input. None if it is not one of ours."""
         by_input = (
             c for c in self.cameras.values() if source in (c.source.input, c.reader.address)
         )
         runner = self.cameras.get(source) or next(by_input, None)
-        return film(_camera_of(runner), seconds) if runner else None
+        return capture_views(_camera_of(runner), seconds) if runner else None
 
     def _answer(self, request: control.DaemonRequest) -> object:
         if isinstance(request, control.Capture):
@@ -110,21 +110,11 @@ class Daemon:
             return self.settings.http
         return self.household.perform(request)
 
-    def _finish_changes(self) -> None:
+    def _follow_people(self) -> None:
         """Finish what a crash left before the folder is first read, then retry whatever fails."""
-        finisher, pause = self.household.finisher, FIRST_RETRY_SECONDS
-        self._resume_changes()
+        resume_changes(self.household.changes, self.reloader)
         self.reloader.start()
-        while not self.stop.wait(pause):
-            if finisher.log.unfinished:
-                self._resume_changes()
-            pause = min(2 * pause, LONGEST_RETRY_SECONDS) if finisher.fault else FIRST_RETRY_SECONDS
-
-    def _resume_changes(self) -> None:
-        with self.reloader.paused():
-            self.household.finisher.resume()
-        if fault := self.household.finisher.fault:
-            log.error("%s.", fault.capitalize())
+        retry_changes(self.household.changes, self.reloader, self.stop)
 
     def _add_mqtt(self) -> "Mqtt | None":
         if self.settings.mqtt is None:
@@ -183,7 +173,7 @@ class Daemon:
         )
 
     def stuck(self) -> str | None:
-        """What a restart might cure. A dead camera or an idle folder is not among them."""
+        """Say what is stuck, if anything that a restart might cure. A dead camera is not."""
         if time.monotonic() - self.publisher.beat_at > STUCK_SECONDS:
             return "the publisher is stuck"
         if self._camera_pool.is_stuck() or self._file_pool.is_stuck():
@@ -200,7 +190,7 @@ class Daemon:
     def faults(self) -> list[str]:
         reloader, journal = self.reloader, self.recorder.fault
         found = [reloader.folder_fault, reloader.file_fault, reloader.training_fault]
-        found += [self.household.finisher.fault]
+        found += [self.household.changes.fault]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
         return list(filter(None, found))
 
@@ -220,12 +210,12 @@ class Daemon:
         self.publisher.start()
         self._camera_pool.start()
         self._file_pool.start()
-        threading.Thread(target=self._finish_changes, name="changes", daemon=True).start()
+        threading.Thread(target=self._follow_people, name="changes", daemon=True).start()
         if self.mqtt:
             self.mqtt.start()
         control.serve(self.settings, self._answer)
         # A video file would play to nobody until there is a model.
-        waiting = [u for u in self.runners.values() if u.source.kind == "video"]
+        waiting = [r for r in self.runners.values() if r.source.kind == "video"]
         for runner in self.runners.values():
             if runner not in waiting:
                 runner.thread.start()

@@ -16,13 +16,13 @@ from fisherd.household.requests import Enrol, FinishChanges, HouseholdRequest, R
 from fisherd.service import control
 from fisherd.system import state
 
-PATIENCE_SECONDS = 60
+LOCK_WAIT_SECONDS = 60
 
 
 def perform(settings: Settings, request: Request[R]) -> R:
-    """For a command. It may change this process's user and working folder."""
+    """Run a command's request. This may change the process's user and working folder."""
     state.act_as_owner(settings.state)
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while (lock := state.try_lock(settings.state)) is None:
         with suppress(control.NoDaemonError):
             return control.ask(settings, request)
@@ -39,8 +39,8 @@ def perform(settings: Settings, request: Request[R]) -> R:
         return cast(R, household.perform(cast(HouseholdRequest, request)))
 
 
-def finish_what_a_crash_left(settings: Settings) -> None:
-    """For a command that reads the history. A running daemon finishes changes by itself."""
+def finish_interrupted_changes(settings: Settings) -> None:
+    """Finish what a crash left, before the history is read. A daemon does that itself."""
     unfinished = ChangeLog(settings.state).unfinished
     is_left = unfinished or side_path(settings.journal_path).exists()
     if is_left and not control.is_served(settings.state):

@@ -25,8 +25,8 @@ from fisherd.system.file_names import printable, unused_path
 log = logging.getLogger(__name__)
 
 LONGEST_CLIP_SECONDS = 120
-# A backlog goes by the handful, which saves commits. A new file waits for one handful at most.
-HANDFUL_SECONDS, LARGEST_HANDFUL = 0.04, 32
+# A backlog is read in chunks, which saves commits. A new file waits for one chunk at most.
+CHUNK_SECONDS, LARGEST_CHUNK = 0.04, 32
 
 
 @dataclass
@@ -53,7 +53,7 @@ class FolderRunner(Runner):
         self.thread = self._watcher = FolderWatcher(
             self._tree, self.ledger, self, shared.stop, disposes=source.finished != "keep"
         )
-        self._handful = 1
+        self._chunk_size = 1
         shared.metrics.backlog.labels(name).set_function(lambda: len(self.ledger))
         self._early: dict[int, Batch] = {}
         self._turn, self._turn_lock = 0, threading.Lock()
@@ -71,7 +71,7 @@ class FolderRunner(Runner):
         if recogniser is None or self.shared.stop.is_set():
             return
         with self._watcher.lock:
-            jobs = self.ledger.take(time.monotonic(), self._handful)
+            jobs = self.ledger.take(time.monotonic(), self._chunk_size)
         if not jobs:
             return
         self.work_is_ready()
@@ -87,9 +87,9 @@ class FolderRunner(Runner):
     def _read_all(self, jobs: list[Job], recogniser: Recogniser) -> list[Result]:
         began = time.monotonic()
         results = [self._read(job, recogniser) for job in jobs]
-        in_the_time = int(HANDFUL_SECONDS * len(jobs) / (time.monotonic() - began))
-        self._handful = max(1, min(in_the_time, 2 * self._handful, LARGEST_HANDFUL))
-        return [result for result in results if not self._put_back(result)]
+        in_the_time = int(CHUNK_SECONDS * len(jobs) / (time.monotonic() - began))
+        self._chunk_size = max(1, min(in_the_time, 2 * self._chunk_size, LARGEST_CHUNK))
+        return [result for result in results if not self._requeue_if_unfinished(result)]
 
     def _read(self, job: Job, recogniser: Recogniser) -> Result:
         file = InputFile(
@@ -113,7 +113,7 @@ class FolderRunner(Runner):
         # Without what it showed so far: that would be announced again once the file is whole.
         return Result(job, file, list(reports_of(file, [error])), failed=True)
 
-    def _put_back(self, result: Result) -> bool:
+    def _requeue_if_unfinished(self, result: Result) -> bool:
         """True if the file changed while it was read, or may yet be completed."""
         job = result.job
         signature = self._watcher.signature_of(job.path)
@@ -140,7 +140,7 @@ class FolderRunner(Runner):
             if result.failed:
                 error = result.reports[-1].subject
                 log.warning("Source %s could not read a file: %s", self.name, str(error))
-            events += self.keep_faces(result.reports, generation)
+            events += self.store_faces(result.reports, generation)
             result.reports = []  # pictures are large, and a batch may wait
         marks = {(self._key, key_of(result.job.path)): result.mark for result in results}
         return Batch(events, marks, partial(self._committed, results), generation)

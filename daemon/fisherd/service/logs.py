@@ -9,8 +9,8 @@ REPEATS, WINDOW_SECONDS = 5, 300
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 
 
-class FloodGate(logging.Filter):
-    """Lets a message about one thing through a few times, then counts it until the next window."""
+class RepeatFilter(logging.Filter):
+    """Logs a repeated message a few times, and then only counts it until the next window."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     plain = logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S")
     handler.setFormatter(_Journald() if to_journald() else plain)
-    handler.addFilter(FloodGate())
+    handler.addFilter(RepeatFilter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("fisherd").setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

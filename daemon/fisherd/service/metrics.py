@@ -20,7 +20,7 @@ _SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _OUTCOMES = [("known", "none"), ("stranger", "none"), *(("uncertain", r) for r in get_args(Reason))]
 
 
-class _Lap:
+class _StageTimer:
     __slots__ = ("_began", "_histogram")
 
     def __init__(self, histogram: Histogram) -> None:
@@ -77,8 +77,8 @@ class Metrics:
     def histogram(self, name: str, text: str, label: str, buckets: tuple[float, ...]) -> Histogram:
         return Histogram(name, text, [label], "fisherd", registry=self.registry, buckets=buckets)
 
-    def stopwatch(self, stage: str) -> _Lap:
-        return _Lap(self.stages[stage])
+    def stopwatch(self, stage: str) -> _StageTimer:
+        return _StageTimer(self.stages[stage])
 
     def add_source(self, name: str, source: SourceSettings) -> None:
         self.info.labels(name, source.kind).set(1)

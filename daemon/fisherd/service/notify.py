@@ -1,4 +1,4 @@
-"""Telling systemd how we are."""
+"""Sending readiness, status and watchdog messages to systemd."""
 
 import os
 import socket

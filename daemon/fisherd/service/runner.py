@@ -17,7 +17,7 @@ from fisherd.pipeline.file import Report
 from fisherd.protocol import Event, Identity
 from fisherd.service.metrics import Metrics
 from fisherd.service.workers import Pool
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Shared:
     reloader: Reloader
     publisher: Publisher
     metrics: Metrics
-    recent: Recent
+    recent: RecentFaces
     stop: threading.Event
 
     def current_model(self) -> tuple[int, Recogniser | None]:
@@ -80,7 +80,7 @@ class Runner:
             return stored.origin.photos[photo]
         return None
 
-    def keep_faces(self, reports: list[Report], generation: int) -> list[Event]:
+    def store_faces(self, reports: list[Report], generation: int) -> list[Event]:
         """Store each face crop, then return the events."""
         for event, seen in reports:
             if isinstance(event, Identity) and isinstance(seen, Sighting):

@@ -12,11 +12,11 @@ Task = Callable[[], None]
 
 
 class Pool:
-    """First come, first served, and a task waits in line only once, which makes it fair."""
+    """Runs tasks in order. A task is queued at most once, so no source crowds out another."""
 
     def __init__(self, size: int, niceness: int, stuck_after: float, on_error: Task) -> None:
         self._niceness, self._stuck_after, self._on_error = niceness, stuck_after, on_error
-        self._line: dict[Task, None] = {}
+        self._queue: dict[Task, None] = {}
         self._changed = threading.Condition()
         self._busy_since: list[float | None] = [None] * size
 
@@ -26,7 +26,7 @@ class Pool:
 
     def schedule(self, task: Task) -> None:
         with self._changed:
-            self._line[task] = None
+            self._queue[task] = None
             self._changed.notify()
 
     def is_stuck(self) -> bool:
@@ -35,16 +35,16 @@ class Pool:
 
     def is_idle(self) -> bool:
         with self._changed:
-            return not self._line and not any(self._busy_since)
+            return not self._queue and not any(self._busy_since)
 
     def _work(self, number: int) -> None:
         os.nice(self._niceness)  # on Linux this applies to the calling thread alone
         while True:
             with self._changed:
                 self._busy_since[number] = None
-                self._changed.wait_for(lambda: self._line)
-                task = next(iter(self._line))
-                del self._line[task]
+                self._changed.wait_for(lambda: self._queue)
+                task = next(iter(self._queue))
+                del self._queue[task]
                 self._busy_since[number] = time.monotonic()
             try:
                 task()

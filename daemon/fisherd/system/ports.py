@@ -12,7 +12,7 @@ def split_address(text: str) -> tuple[str, int]:
 
 
 def listen_on(address: str, key: str) -> socket.socket:
-    """`key` is the setting that the address came from."""
+    """Bind and listen. `key` names the setting that the address came from, for errors."""
     host, port = split_address(address)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

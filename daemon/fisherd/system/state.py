@@ -13,7 +13,7 @@ from fisherd.errors import FisherdError
 
 
 def prepare(state: Path) -> None:
-    """From here on, nothing that this process writes is readable by everyone."""
+    """Create the state folder, and keep it and all that this process writes from other users."""
     os.umask(0o007)
     try:
         state.mkdir(parents=True, exist_ok=True)
@@ -37,7 +37,7 @@ def act_as_owner(state: Path) -> None:
 
 
 def try_lock(state: Path) -> BinaryIO | None:
-    """The lock lasts until the file is closed or the process ends, however it ends."""
+    """Lock the state folder, or return None. The lock ends with the file or the process."""
     prepare(state)
     file = (state / "lock").open("ab")
     try:

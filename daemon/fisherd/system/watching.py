@@ -37,11 +37,11 @@ class Watch(fs.FileSystemEventHandler):
 
     @property
     def has_died(self) -> bool:
-        """As it does when its folder is deleted."""
+        """Whether the watch has ended, as it does when its folder is deleted."""
         return bool(self._observer and not all(e.is_alive() for e in self._observer.emitters))
 
     def move_to(self, folder: str) -> None:
-        """Raises OSError where the system gives no notifications."""
+        """Watch this folder instead. Raises OSError where the system gives no notifications."""
         if self._observer:
             self._observer.stop()
         self._observer, observer = None, Observer()

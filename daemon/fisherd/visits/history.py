@@ -122,7 +122,7 @@ def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTUR
 
 
 def last_seen(journal: Path, names: Iterable[str]) -> dict[str, float]:
-    """Within a month, by each name's `key`. It looks back in steps until it has found everyone."""
+    """When each was last seen within a month, by the name's `key`."""
     wanted, now, seen = set(map(key, names)), datetime.now().timestamp(), dict[str, float]()
     edges = (FAR_FUTURE, *(now - back * DAY for back in (1, 7, 31)))
     for end, start in pairwise(edges) if journal.exists() else ():

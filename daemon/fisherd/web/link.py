@@ -16,7 +16,7 @@ def web_secret(state: Path) -> str:
 
 
 def web_link(state: Path, http: str) -> str:
-    """The secret is in the fragment, which browsers send to no server and no log."""
+    """The page's address. The secret is in the fragment, which browsers never send."""
     host, port = split_address(http)
     address = f"{socket.gethostname()}:{port}" if host in ("0.0.0.0", "::") else http
     return f"http://{address}/#{web_secret(state)}"

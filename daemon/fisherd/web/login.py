@@ -28,7 +28,7 @@ _HEADERS = {
 
 
 def _is_ours(host: str, settings: Settings) -> bool:
-    """A site that points its own name at this machine must not get in."""
+    """Whether `Host` names this machine, and not a site that points its own name here."""
     try:
         name = urlsplit(f"//{host}").hostname or ""
         own = socket.gethostname().lower()

@@ -1,13 +1,13 @@
 import pytest
 
 from fisherd.domain import Frame
-from fisherd.sources.camera.health import CatchUp, FreezeWatch
+from fisherd.sources.camera.health import FreezeDetector, LagDetector
 from tests.harness import faces
 
 
 def test_a_repeated_picture_is_frozen_but_noise_and_a_looping_clip_are_not():
     def freezes(picture):
-        watch = FreezeWatch(7)
+        watch = FreezeDetector(7)
         return any(watch.is_frozen(Frame(picture(i), 1, i / 10)) for i in range(150))
 
     clip = list(faces.visit("Ann", 1))
@@ -18,12 +18,12 @@ def test_a_repeated_picture_is_frozen_but_noise_and_a_looping_clip_are_not():
 
 def lags_and_skips(decode_seconds, stamp_step=0.1):
     """A camera sends ten packets a second, each tenth a key frame, to a reader this slow."""
-    catch_up, now, lags, skips = CatchUp(), 0.0, [], 0
+    lag, now, lags, skips = LagDetector(), 0.0, [], 0
     for number in range(3000):
         waited = max(0.0, number / 10 - now)
         now += waited
         lags.append(now - number / 10)
-        skip = catch_up.must_skip(number * stamp_step, now, waited, is_key=number % 10 == 0)
+        skip = lag.must_skip(number * stamp_step, now, waited, is_key=number % 10 == 0)
         now += 0.0001 if skip else decode_seconds
         skips += skip
     return lags, skips

@@ -16,7 +16,7 @@ steps = st.tuples(
 
 
 @given(st.lists(steps, max_size=60), st.sampled_from([0, 1]), st.sampled_from([1, 3]))
-def test_each_files_last_version_is_finished_exactly_once(script, burst, handful):
+def test_each_files_last_version_is_finished_exactly_once(script, burst, chunk_size):
     ledger, disk, working, finished = Ledger({}, burst), {}, [], Counter()
 
     def finish(taken):
@@ -30,14 +30,14 @@ def test_each_files_last_version_is_finished_exactly_once(script, burst, handful
             ledger.notice(job(path, now, disk[path]), 0.25)
         ledger.advance(now)
         if action == "take":
-            working += ledger.take(now, handful)
+            working += ledger.take(now, chunk_size)
         elif action in ("finish", "fail") and working:
             (finish if action == "finish" else ledger.retry)(working.pop(0))
     for now in range(100, 110):
         while working:
             finish(working.pop())
         ledger.advance(now)
-        working += ledger.take(now, handful)
+        working += ledger.take(now, chunk_size)
     assert len(ledger) == 0
     assert set(finished.values()) <= {1}
     assert set(disk.items()) <= finished.keys()

@@ -12,7 +12,7 @@ from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame
 from fisherd.errors import MediaError
 
-PATIENCE_SECONDS = 10
+FIRST_FRAME_SECONDS = 10
 
 
 class Camera(NamedTuple):
@@ -41,7 +41,7 @@ class NewestFrame:
 
 @contextmanager
 def opened(source: SourceSettings) -> Iterator[NewestFrame]:
-    """For a camera that no daemon holds."""
+    """Read a camera that no daemon holds, and give its newest frame."""
     from fisherd.sources.camera.reader import CameraReader  # FFmpeg is large
 
     sink, stop = NewestFrame(), threading.Event()
@@ -55,8 +55,8 @@ def opened(source: SourceSettings) -> Iterator[NewestFrame]:
 
 
 def frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:
-    last, patience, end = camera.newest(), time.monotonic() + PATIENCE_SECONDS, None
-    while time.monotonic() < (end or patience):
+    last, give_up_at, end = camera.newest(), time.monotonic() + FIRST_FRAME_SECONDS, None
+    while time.monotonic() < (end or give_up_at):
         if (frame := camera.newest()) is not last and frame:
             last, end = frame, end or time.monotonic() + seconds
             yield frame

@@ -12,14 +12,14 @@ MOST_LAG_SECONDS = 1.0
 
 
 def _differ_visibly(one: Grey, other: Grey) -> bool:
-    """By more than two encodings of one picture do."""
+    """Whether they differ by more than two encodings of one picture do."""
     return (
         cv2.norm(one, other, cv2.NORM_INF) > 32 or cv2.norm(one, other, cv2.NORM_L1) > 2 * one.size
     )
 
 
-class FreezeWatch:
-    """A frozen picture repeats exactly, or cycles with its encoder's key frames. Noise does not."""
+class FreezeDetector:
+    """Detects a picture that repeats exactly, or cycles with its encoder's key frames."""
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
@@ -39,8 +39,8 @@ class FreezeWatch:
         return frame.seconds - self._changed_at > self._limit
 
 
-class CatchUp:
-    """When decoding is slower than the camera, frames queue in the socket. Skip them undecoded."""
+class LagDetector:
+    """Says which packets to skip when decoding is slower than the camera."""
 
     def __init__(self) -> None:
         self._last: tuple[float, float] | None = None

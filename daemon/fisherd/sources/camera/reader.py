@@ -13,12 +13,12 @@ from PIL.Image import Image
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame
 from fisherd.errors import MediaError
-from fisherd.media.videos import RateCap, decoded_frames, sparing_packets, to_frame, video_stream
-from fisherd.sources.camera.health import CatchUp, FreezeWatch
+from fisherd.media.videos import RateCap, decoded_frames, packets_to_decode, to_frame, video_stream
+from fisherd.sources.camera.health import FreezeDetector, LagDetector
 from fisherd.sources.camera.stream import READ_SECONDS, address_of, cause_of, open_source
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
-WAIT_FOR_THAW_SECONDS = 8.0
+RECONNECT_IF_FROZEN_SECONDS = 8.0
 FROZEN = "the picture is frozen"
 
 
@@ -29,8 +29,8 @@ class FrameSink(Protocol):
     def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None: ...
 
 
-def _detached(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
-    """A device's packet is the driver's own memory, which goes when the device is closed."""
+def _copy_of(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
+    """Copy a packet out of the driver's memory, which is freed when the device is closed."""
     copy = cast("av.Packet[av.VideoStream]", av.Packet(bytes(packet)))
     copy.stream, copy.pts, copy.dts = packet.stream, packet.pts, packet.dts
     return copy
@@ -42,7 +42,7 @@ class CameraReader(threading.Thread):
         self.address = address_of(source)
         self._source, self._sink, self._stopping = source, sink, stop
         self._is_file, self._is_device = source.kind == "video", source.kind == "camera"
-        self._freeze = FreezeWatch(source.frozen_after)
+        self._freeze = FreezeDetector(source.frozen_after)
         self._failures = 0
 
     def run(self) -> None:
@@ -61,9 +61,9 @@ class CameraReader(threading.Thread):
             self._failures += 1
 
     def _play(self, container: av.container.InputContainer) -> None:
-        """At its own speed. It waits for a slow worker, unless that makes it a second late."""
+        """Play a file at its own speed. Wait for a slow worker, unless that makes it 1 s late."""
         stream, max_fps, began = video_stream(container), self._source.max_fps, time.monotonic()
-        cap, packets = RateCap(max_fps), sparing_packets(container, stream, max_fps)
+        cap, packets = RateCap(max_fps), packets_to_decode(container, stream, max_fps)
         for decoded, seconds in decoded_frames(stream, packets):
             self._sink.frame_read(dropped=False)
             if cap.admits(seconds):
@@ -92,7 +92,7 @@ class CameraReader(threading.Thread):
                 self._failures, moving_at = 0, frame.seconds
                 self._sink.went_up()
                 self._sink.offer(frame, decoded.to_image, patient=False)
-            elif frame.seconds - moving_at > WAIT_FOR_THAW_SECONDS:
+            elif frame.seconds - moving_at > RECONNECT_IF_FROZEN_SECONDS:
                 raise MediaError(FROZEN)  # a new connection may cure it
             else:
                 self._sink.went_down(FROZEN)
@@ -100,15 +100,15 @@ class CameraReader(threading.Thread):
     def _packets(
         self, container: av.container.InputContainer, cap: RateCap | None
     ) -> Generator["av.Packet[av.VideoStream]"]:
-        catch_up, asked_at = CatchUp(), time.monotonic()
+        lag, asked_at = LagDetector(), time.monotonic()
         for packet in container.demux(container.streams.video[0]):
             if self._stopping.is_set():
                 return
             now, stamp = time.monotonic(), float((packet.dts or 0) * (packet.time_base or 0))
             if now - asked_at >= READ_SECONDS:  # FFmpeg hands over an old frame as it times out
                 raise TimeoutError
-            dropped = catch_up.must_skip(stamp, now, now - asked_at, is_key=packet.is_keyframe)
+            dropped = lag.must_skip(stamp, now, now - asked_at, is_key=packet.is_keyframe)
             self._sink.frame_read(dropped=dropped)
             if not dropped and (cap is None or cap.admits(now)):
-                yield _detached(packet) if self._is_device else packet
+                yield _copy_of(packet) if self._is_device else packet
             asked_at = time.monotonic()

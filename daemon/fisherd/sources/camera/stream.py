@@ -17,7 +17,7 @@ SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp")
 
 
 def address_of(source: SourceSettings) -> str:
-    """What to hand to FFmpeg. It may hold a password, so it goes nowhere else."""
+    """The address for FFmpeg. It may hold a password, so it must go nowhere else."""
     if source.kind == "camera" and source.input.isdecimal():
         return f"/dev/video{source.input}"
     if source.kind != "stream":
@@ -56,7 +56,7 @@ def open_source(source: SourceSettings, address: str) -> av.container.InputConta
 
 
 def cause_of(error: Exception) -> str:
-    """An exception's own text holds the URL, so only fixed words are taken from it."""
+    """Describe the error without its own text, which holds the URL."""
     if isinstance(error, av.ExitError | TimeoutError):
         return NO_FRAMES
     if isinstance(error, MediaError):

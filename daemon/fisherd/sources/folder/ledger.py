@@ -11,7 +11,7 @@ WRITER_SECONDS = 3.0  # for one that is still open for writing
 GIVE_UP_SECONDS = 10.0
 NEW_FOR_SECONDS = 0.5  # after which a waiting file joins the backlog
 LONGEST_BURST = 30
-HANDFUL_BYTES = 4_000_000
+CHUNK_BYTES = 4_000_000
 
 
 class Signature(NamedTuple):
@@ -28,7 +28,7 @@ class Signature(NamedTuple):
 
 
 def key_of(path: str) -> bytes:
-    """A path may hold a person's name, so the journal keeps only its hash."""
+    """The path's hash. The journal keeps only that, since a path may hold a name."""
     return hashlib.blake2b(os.fsencode(path), digest_size=12).digest()
 
 
@@ -65,7 +65,7 @@ class Ledger:
         )
 
     def notice(self, job: Job, wait: float, *, hurry: bool = False) -> None:
-        """A file is there. With `hurry`, its writer is known to have finished."""
+        """Record that a file is there. With `hurry`, its writer is known to have finished."""
         path = job.path
         known = self._settling.get(path) or self._new.get(path) or self._backlog.get(path)
         if path in self._taken and self._taken[path].signature[:2] == job.signature[:2]:
@@ -98,8 +98,8 @@ class Ledger:
     def _burst_ends(self) -> float:
         return next(reversed(self._new.values())).arrived + self._burst
 
-    def take(self, now: float, handful: int = 1) -> list[Job]:
-        """The next new file or burst of files; failing that, up to a handful from the backlog."""
+    def take(self, now: float, chunk_size: int = 1) -> list[Job]:
+        """Take the next new file or burst, or else up to `chunk_size` files of the backlog."""
         if self._burst:
             ready = self._new and (now >= self._burst_ends() or len(self._new) >= LONGEST_BURST)
         else:
@@ -108,7 +108,7 @@ class Ledger:
             ready = bool(self._new)
         queue = self._new if ready else self._backlog
         jobs = [queue.popitem(last=False)[1]] if queue else []
-        most = LONGEST_BURST if self._burst else 1 if ready else handful
+        most = LONGEST_BURST if self._burst else 1 if ready else chunk_size
         while queue and len(jobs) < most and self._go_together(jobs, next(iter(queue.values()))):
             jobs.append(queue.popitem(last=False)[1])
         for job in jobs:
@@ -122,16 +122,16 @@ class Ledger:
         if self._burst:
             return abs(another.captured_at - jobs[-1].captured_at) <= self._burst
         size = sum(job.signature.size for job in (*jobs, another))
-        return another.stale == jobs[0].stale and size <= HANDFUL_BYTES
+        return another.stale == jobs[0].stale and size <= CHUNK_BYTES
 
     def retry(self, job: Job) -> None:
-        """It could not be read. Try once more when it has been unchanged for long enough."""
+        """Queue an unreadable file for one more try, once it has long been unchanged."""
         del self._taken[job.path]
         job.due = job.arrived + GIVE_UP_SECONDS
         self._settling.setdefault(job.path, job)
 
     def release(self, job: Job, mark: str | None) -> bool:
-        """It is finished, or with no mark, given up. True if a newer version is waiting."""
+        """Record the file as done, or with no mark as given up. True if a newer version waits."""
         del self._taken[job.path]
         if mark:
             self.marks[key_of(job.path)] = mark

@@ -80,7 +80,7 @@ class FolderWatcher(threading.Thread):
             signature = self.signature_of(path)
             if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
                 self._sink.dispose_of(path)
-                self._carry_mark(path, None)
+                self._move_mark(path, None)
             self._wake.set()
 
     def _on_hint(self, event: fs.FileSystemEvent) -> None:
@@ -89,7 +89,7 @@ class FolderWatcher(threading.Thread):
             return
         if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
             if path:
-                self._carry_mark(path, target)
+                self._move_mark(path, target)
             if target:
                 self.look_at(target, 0, hurry=True)
         elif path and isinstance(event, fs.FileClosedEvent):
@@ -103,8 +103,8 @@ class FolderWatcher(threading.Thread):
         written = signature and signature.modified_ns == signature.changed_ns
         self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
 
-    def _carry_mark(self, path: str, target: str | None) -> None:
-        """A renamed file is still done. A deleted one's mark goes with it."""
+    def _move_mark(self, path: str, target: str | None) -> None:
+        """Move a renamed file's done mark to `target`, or with None drop a deleted file's."""
         if os.path.lexists(f"{self.tree.root}/{path}") and target is None:
             return
         with self.lock:
@@ -157,7 +157,7 @@ class FolderWatcher(threading.Thread):
         return True
 
     def _scan(self, *, first: bool) -> float:
-        """Returns the seconds until the next scan."""
+        """Queue every file that is not done, and return the seconds until the next scan."""
         began, cpu = time.time(), time.thread_time()
         at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
         found, present, self._unreadable = [], set(), 0
@@ -180,11 +180,11 @@ class FolderWatcher(threading.Thread):
             with self.lock:
                 self.ledger.notice(job, SETTLE_SECONDS)
         self._scanned_at = began
-        self._forget_missing(present)
+        self._drop_marks_of_missing_files(present)
         return pause_after_scan(time.thread_time() - cpu)
 
-    def _forget_missing(self, present: set[bytes]) -> None:
-        """Slowly, and never for an empty folder: an unmounted share looks just like that."""
+    def _drop_marks_of_missing_files(self, present: set[bytes]) -> None:
+        """Drop marks after a day, and never for an empty folder, which may be unmounted."""
         now = time.monotonic()
         with self.lock:
             missing = self.ledger.marks.keys() - present if present else set()

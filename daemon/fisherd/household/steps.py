@@ -16,7 +16,7 @@ from fisherd.people import names
 from fisherd.people.folder import identity_of
 from fisherd.people.name_changes import Forgetting, NameChange
 from fisherd.system.file_names import printable
-from fisherd.visits.recent import Recent
+from fisherd.visits.recent import RecentFaces
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +38,11 @@ def cause_of(error: Exception) -> str:
     return str(error).rstrip(".")
 
 
-class Finisher:
-    """Call it with training paused, which also makes changes take turns."""
+class ChangeRunner:
+    """Commits changes and runs their steps. Call it with the reloader paused."""
 
     def __init__(
-        self, reloader: Reloader, journal: JournalEditor, gate: Gate, recent: Recent
+        self, reloader: Reloader, journal: JournalEditor, gate: Gate, recent: RecentFaces
     ) -> None:
         self._reloader, self._journal, self._gate, self._recent = reloader, journal, gate, recent
         self._root = reloader.settings.people
@@ -55,7 +55,7 @@ class Finisher:
 
     @property
     def fault(self) -> str | None:
-        """It names nobody, so it may be logged."""
+        """What is unfinished, if anything. It names nobody, so it may be logged."""
         left = {_PARTS[step]: None for change in self.log.unfinished for step in change.steps}
         if self._is_running or not left:
             return None
@@ -73,7 +73,7 @@ class Finisher:
         self._is_running = True
         try:
             self._commit(change, photos)
-            self._advance(change, resumed=False)
+            self._run_steps(change, resumed=False)
         except OSError as error:
             raise UnfinishedError(
                 f"this is not finished, since its progress could not be noted ({cause_of(error)}). "
@@ -101,7 +101,7 @@ class Finisher:
         """Try again whatever is left. What fails again stays left."""
         for change in self.log.unfinished:
             try:
-                self._advance(change, resumed=True)
+                self._run_steps(change, resumed=True)
             except FAILURES as error:
                 log.warning("A change to the people failed again: %s", type(error).__name__)
         with suppress(OSError):  # `forget` clears it again, and reports a failure
@@ -112,7 +112,7 @@ class Finisher:
             raise self._unfinished(change, "a change to the people is not finished")
 
     def check_nothing_in_the_way(self, *involved: str | None) -> None:
-        """A later change must not overtake an earlier one, nor reuse a name that is on its way."""
+        """Raise if an unfinished change must go first, or still involves one of these names."""
         keys = {names.key(name) for name in involved if name}
         for change in self.log.unfinished:
             shares_a_name = change.names and keys.intersection(keys_in(change.names))
@@ -120,7 +120,7 @@ class Finisher:
             if blocking & set(change.steps):
                 raise self._unfinished(change, "an earlier change to the people is not finished")
 
-    def was_begun(self, wanted: NameChange) -> bool:
+    def was_interrupted(self, wanted: NameChange) -> bool:
         """Whether this repeats a change that was cut short. Raises while some of it is left."""
         for change in self.log.unfinished:
             if change.names and keys_in(change.names) == keys_in(wanted):
@@ -136,18 +136,19 @@ class Finisher:
             f"{headline}. Left to do: {'; '.join(left)}. Put that right, and run this again."
         )
 
-    def _advance(self, change: Change, *, resumed: bool) -> None:
+    def _run_steps(self, change: Change, *, resumed: bool) -> None:
+        """Run each step that is left. One that fails stays left, with its cause noted."""
         for step in list(change.steps):
             if _NEEDS.get(step) in change.steps:
                 continue
             try:
-                self._take(step, change)
+                self._run_step(step, change)
             except FAILURES as error:
                 self._causes[step] = cause_of(error)
                 if step != "folder":
                     continue
                 if not change.edit.has_added_all(self._root):
-                    self._take_back(change, error)
+                    self._roll_back_additions(change, error)
                 return
             self._causes.pop(step, None)
             change.steps.remove(step)
@@ -158,13 +159,13 @@ class Finisher:
             self._gate.model_is_current()
         self.log.note_progress(change, with_receipt=resumed)
 
-    def _take_back(self, change: Change, error: Exception) -> None:
-        """Photos that do not fit on the disk must not hold up every later change."""
+    def _roll_back_additions(self, change: Change, error: Exception) -> None:
+        """Delete the photos added so far, and raise. Or a full disk would block every change."""
         self._check_folder(change)
         added, homes = change.edit.add, [path.rpartition("/")[0] for path in change.edit.add]
         change.edit, change.event = FolderEdit(remove=added, remove_if_empty=homes), None
         self.log.note_progress(change)
-        self._take("folder", change)
+        self._run_step("folder", change)
         change.steps.clear()
         self.log.note_progress(change)
         self.log.clear_leftovers()
@@ -173,6 +174,7 @@ class Finisher:
         )
 
     def _check_folder(self, change: Change) -> None:
+        """Raise unless the people folder is the one that the change was planned for."""
         if self._reloader.settings.model:
             raise PeopleError(f"it needs --people {change.folder} in place of a fixed model")
         if identity_of(self._root) == change.folder_identity:
@@ -182,7 +184,7 @@ class Finisher:
         if not any(self._root.iterdir()):
             raise PeopleError(f"{self._root} is empty, and is another folder now; is it mounted?")
 
-    def _take(self, step: Step, change: Change) -> None:
+    def _run_step(self, step: Step, change: Change) -> None:
         if step in ("folder", "model"):
             self._check_folder(change)
         match step:

@@ -1,0 +1,57 @@
+"""Whole frames on disk, which are kept only if `events.snapshot_hours` asks for them."""
+
+import logging
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from fisherd.config.settings import Settings
+from fisherd.domain import Grey
+from fisherd.media import pictures
+from fisherd.system.atomic import PARTIAL_FILES, write_whole
+
+log = logging.getLogger(__name__)
+
+
+class Snapshots:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = settings.state / "snapshots"
+        self._seconds = settings.events.snapshot_hours * 3600
+        self._sweep_at = 0.0
+
+    def save(self, image: Grey) -> Path | None:
+        """Return its path, or None if snapshots are off or it could not be written."""
+        if not self._seconds:
+            return None
+        path = self._folder / f"{secrets.token_hex(8)}.jpg"
+        try:
+            self._folder.mkdir(exist_ok=True)
+            write_whole(path, pictures.to_jpeg(Image.fromarray(image), 1280, 85))
+        except OSError as error:
+            log.error("A snapshot could not be saved: %s", error.strerror)
+            return None
+        return path
+
+    def expire(self) -> None:
+        """Delete the old ones. It looks at the folder only now and then, so call it often."""
+        if (now := time.monotonic()) < self._sweep_at:
+            return
+        self._sweep_at = now + min(60, self._seconds / 4 or 3600)
+        try:
+            self._delete(before=time.time() - self._seconds)
+        except OSError as error:
+            log.error("Old snapshots could not be deleted: %s", error.strerror)
+
+    def clear(self) -> None:
+        self._delete(before=float("inf"))
+
+    def _delete(self, before: float) -> None:
+        # Not `glob`, which takes a folder that it may not read for an empty one.
+        for path in self._folder.iterdir() if self._folder.exists() else ():
+            with suppress(FileNotFoundError):
+                is_ours = path.suffix == ".jpg" or path.match(PARTIAL_FILES)
+                if is_ours and path.stat().st_mtime < before:
+                    path.unlink()
