@@ -17,9 +17,9 @@ from msgspec import Struct, field
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
-from fisherd.events.gate import NameChange
 from fisherd.household.edits import FolderEdit
 from fisherd.people import names
+from fisherd.people.name_changes import NameChange, Renaming
 from fisherd.system.atomic import PARTIAL_FILES, sync_folder, write_whole
 
 FORMAT = 1
@@ -45,9 +45,15 @@ class _Record(Struct, omit_defaults=True):
     receipts: dict[str, float] = field(default_factory=dict)
 
 
+def keys_in(change: NameChange) -> list[str]:
+    """The `names.key` of each name that it involves."""
+    new = [change.new_name] if isinstance(change, Renaming) else []
+    return [names.key(name) for name in (change.person.name, *new)]
+
+
 def receipt_of(change: NameChange) -> str:
-    keys = names.key(change.old), change.new and names.key(change.new)
-    return hashlib.sha256(ascii(keys).encode()).hexdigest()[:8]
+    """A short hash that identifies the change, and holds no name."""
+    return hashlib.sha256(ascii(keys_in(change)).encode()).hexdigest()[:8]
 
 
 def _read(path: Path) -> _Record:
@@ -68,7 +74,7 @@ def _read(path: Path) -> _Record:
 
 
 class ChangeLog:
-    """For whoever holds the state's lock."""
+    """Reads and writes `changes.json`. Only the holder of the state's lock may write."""
 
     def __init__(self, state: Path) -> None:
         self._path, self._staging = state / "changes.json", state / "staged"
@@ -80,14 +86,14 @@ class ChangeLog:
 
     @property
     def staging(self) -> Path:
-        """Holds the new photos of the one change whose `folder` step is left."""
+        """The folder with the new photos of the change whose `folder` step is left."""
         return self._staging
 
     def former_names(self, name: str) -> list[str]:
         return self._record.former_names.get(names.key(name), [])
 
     def _save(self, **changes: object) -> None:
-        """If it cannot be written, it stays as it was in memory too."""
+        """Write the record with these fields replaced. If that fails, nothing changes in memory."""
         record = msgspec.structs.replace(self._record, **changes)
         oldest = time.time() - RECEIPT_SECONDS
         record.receipts = {key: at for key, at in record.receipts.items() if at > oldest}
@@ -98,13 +104,15 @@ class ChangeLog:
         former = dict(self._record.former_names)
         if change is None:
             return former
-        theirs = [*former.pop(names.key(change.old), []), change.old]
-        if change.new:
-            kept = [*former.get(names.key(change.new), []), *theirs]
-            return former | {names.key(change.new): list(dict.fromkeys(kept))}
-        return {key: [n for n in was if not change.applies_to(n)] for key, was in former.items()}
+        person = change.person
+        theirs = [*former.pop(names.key(person.name), []), person.name]
+        if isinstance(change, Renaming):
+            key = names.key(change.new_name)
+            return former | {key: list(dict.fromkeys([*former.get(key, []), *theirs]))}
+        return {key: [n for n in was if not person.matches(n)] for key, was in former.items()}
 
     def begin(self, change: Change, photos: Sequence[bytes | memoryview] = ()) -> None:
+        """Stage the photos, and commit the change."""
         if photos:
             self._staging.mkdir(exist_ok=True)
             sync_folder(self._staging.parent)
@@ -114,7 +122,10 @@ class ChangeLog:
         self._save(unfinished=[*self._record.unfinished, change], former_names=former)
 
     def note_progress(self, change: Change, *, with_receipt: bool = False) -> None:
-        """A receipt lets the command that began a change be run again, and succeed."""
+        """Save which steps are left.
+
+        `with_receipt` records a finished change, so that repeating its command succeeds.
+        """
         receipts = dict(self._record.receipts)
         if with_receipt and change.names and not change.steps:
             receipts[receipt_of(change.names)] = time.time()
@@ -122,6 +133,7 @@ class ChangeLog:
         self._save(unfinished=left, receipts=receipts)
 
     def take_receipt(self, change: NameChange) -> bool:
+        """Whether that change has a receipt, which is then deleted."""
         receipts = dict(self._record.receipts)
         if receipts.pop(receipt_of(change), None) is None:
             return False

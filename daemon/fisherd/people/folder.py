@@ -13,6 +13,7 @@ from fisherd.system.file_names import is_clutter
 
 NOBODY = ".nobody"
 CONFIRMED = "confirmed-"  # starts the file name of a photo that the user insisted on
+_VISIT_PHOTO = re.compile(rf"(?:{CONFIRMED})?visit-([0-9]+)-([0-9a-f]{{8}})\b")
 
 
 class Photo(NamedTuple):
@@ -20,6 +21,22 @@ class Photo(NamedTuple):
     path: str  # under the people folder
     size: int
     modified_ns: int
+
+
+class CorrectedVisit(NamedTuple):
+    """The visit that a correction's photo came from. The photo is named after it."""
+
+    seq: int
+    id: str
+
+    @property
+    def stem(self) -> str:
+        return f"visit-{self.seq}-{self.id}"
+
+
+def visit_of(path: str) -> CorrectedVisit | None:
+    found = _VISIT_PHOTO.match(os.path.basename(path))
+    return found and CorrectedVisit(int(found[1]), found[2])
 
 
 def person_of(top: str, *, is_folder: bool) -> str:
@@ -55,7 +72,7 @@ def owners_in(folder: Path) -> dict[Path, str]:
 
 
 def without_photos(folder: Path, with_photos: Iterable[str]) -> list[str]:
-    """Those who have a folder, and nothing in it."""
+    """The names of those who have a folder and no photo."""
     known = set(map(names.key, with_photos))
     owners = (owner for entry, owner in owners_in(folder).items() if owner and entry.is_dir())
     return list({key: o for o in owners if (key := names.key(o)) not in known}.values())
@@ -88,6 +105,6 @@ def scan_people(folder: Path) -> list[Photo]:
 
 
 def identity_of(folder: Path) -> str:
-    """Tells an emptied folder from the bare mount point that an unmounted one leaves."""
+    """Its device and inode, which tell an emptied folder from a bare mount point."""
     status = folder.stat()
     return f"{status.st_dev}:{status.st_ino}"
