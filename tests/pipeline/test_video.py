@@ -110,6 +110,12 @@ def test_a_name_lapses_when_a_poorly_seen_stranger_takes_the_place(
     assert 4 <= left.last_seconds <= 6.5
 
 
+@pytest.mark.parametrize(("person", "verdict"), [("Ann", "Ann"), (35, "stranger")])
+def test_someone_who_comes_out_of_hiding_far_away_is_still_one_visit(recogniser, person, verdict):
+    frames = walk(person, x=0) + EMPTY[:5] + walk(person, x=480)
+    assert Camera(recogniser).play(frames + EMPTY).story() == [(1, verdict), (1, "left")]
+
+
 def test_a_name_outlasts_a_moment_of_poor_views(recogniser):
     frames = walk("Ann", 70)
     frames[25:40] = [picture // 16 for picture in frames[25:40]]

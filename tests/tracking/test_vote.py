@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fisherd.domain import Match, View
+from fisherd.domain import Box, Description, Face, Match, View
 from fisherd.recognition.fit import BAND
+from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote
 
-GOOD, TURNED = View(None, None), View(None, None, weak="turned")
+FACE = Face(Box(0, 0, 100, 100), None, 1)
+GOOD, TURNED = View(FACE, None), View(FACE, None, weak="turned")
 THRESHOLD, RATE = 0.4, 0.01
 
 
@@ -17,8 +19,8 @@ def announcements(scores, view=GOOD):
     """What a track with these views' scores says, with a one-person model in miniature."""
     evidence, said = vote.Evidence(), []
     for second, score in enumerate(scores):
-        evidence.add(vote.Sample(view, score))
-        ballot = evidence.ballot()
+        evidence.add(vote.Sample(view, Description(score, offbeat(second))))
+        ballot = [each.features for each in evidence.ballot()]
         mean = sum(ballot) / len(ballot)
         named = mean >= THRESHOLD + BAND * vote.caution(len(ballot))
         verdict = "known" if named else "stranger" if mean < THRESHOLD - BAND else "uncertain"
@@ -47,8 +49,15 @@ def test_a_strangers_visit_is_named_no_more_often_than_one_photo(views, persiste
 
 
 def test_a_name_outlasts_a_dip_but_not_clear_evidence():
-    assert announcements([0.7] * 2 + [0.3] * 10) == ["known"]
+    assert announcements([0.7] * 2 + [0.35] * 10) == ["known"]
     assert announcements([0.7] * 2 + [0.0] * 10) == ["known", "stranger"]
+
+
+def test_the_views_from_afar_are_outvoted_by_fewer_near_ones():
+    evidence, far = vote.Evidence(), View(Face(Box(0, 0, 35, 35), None, 1), None)
+    for view in [far] * 6 + [GOOD] * 5:
+        evidence.add(vote.Sample(view, Description(view is GOOD)))
+    assert [each.features for each in evidence.ballot()] == [True] * 5 + [False]
 
 
 def test_a_turned_head_is_never_a_stranger():

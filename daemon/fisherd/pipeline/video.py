@@ -13,8 +13,9 @@ from fisherd.vision.motion import Motion
 
 SEARCH_EVERY = 0.25  # seconds between searches for newcomers while faces are being followed
 LOOK_ANYWAY_EVERY = 5.0  # in case someone crept in below the motion threshold
-SOMEONE_ELSE = 0.42  # likeness to the track so far
+SOMEONE_ELSE, SAME_PERSON = 0.42, 0.5  # likeness to the track so far
 FAR_BELOW = 0.2
+NEW_VIEWS = 3  # until it has so many good ones, a track may be a lost one again
 
 Happening = Sighting | Departure
 
@@ -139,6 +140,11 @@ class VideoPipeline:
         evidence.look(now, view)
         described = None if view.unusable else recogniser.observer.describe(view)
         if described and recogniser.model.is_face(described.features):
+            is_new = not evidence.announced and evidence.good_views < NEW_VIEWS
+            if is_new and (lost := self._lost_track_of(described, recogniser)):
+                lost.take_over(track)
+                self._drop(track)
+                track = lost
             out = self._weigh(track, vote.Sample(view, described), frame, recogniser)
         else:
             out = []
@@ -146,9 +152,23 @@ class VideoPipeline:
                 evidence.doubt(now)
             if view.unusable and not evidence.samples:
                 self._remember(track, view, frame)
-        if evidence.odd_ones >= 2 or evidence.has_lapsed(now):
+        if track.evidence.odd_ones >= 2 or track.evidence.has_lapsed(now):
             out += self._start_anew(track, now)
         return out
+
+    def _lost_track_of(self, view: Description, recogniser: Recogniser) -> Track | None:
+        """In a crowd, someone is hidden for a moment and comes out too far away to be followed."""
+        if recogniser.observer.kind == "pixels":
+            return None
+        for track in self._tracks:
+            if track.visible or track.silent or not (so_far := track.evidence.descriptions()):
+                continue
+            if name := track.evidence.name:
+                if recogniser.match([view]).name == name:
+                    return track
+            elif recogniser.likeness(view, so_far) >= SAME_PERSON:
+                return track
+        return None
 
     def _weigh(
         self, track: Track, sample: vote.Sample, frame: Frame, recogniser: Recogniser
@@ -212,6 +232,9 @@ class VideoPipeline:
 
     def _end(self, track: Track) -> list[Happening]:
         out = [] if track.silent else self._farewell(track)
+        self._drop(track)
+        return out
+
+    def _drop(self, track: Track) -> None:
         self._tracks.remove(track)
         self._frames.pop(track.number, None)
-        return out

@@ -14,6 +14,7 @@ from fisherd.recognition.weights import Slopes
 
 NOBODY_ENROLLED = Match("stranger", None, None, -1.0, 1.0)
 EVERYONE = -1  # whom a counter-example denies, when it is about nobody in particular
+LEAST_AGREEMENT = 0.7  # among views of one face
 
 
 def _moved(line: float, by: float) -> float:
@@ -79,6 +80,17 @@ class Model:
         }
         return {label: s for label, s in best.items() if s >= self.thresholds[label] - self.band}
 
+    def _is_none_of(self, people: list[knn.Candidate], probes: Floats, clarity: float) -> bool:
+        """Views that differ have noise that cancels, so their mean counts as one clearer view."""
+        agreement = 1.0
+        if len(probes) > 1 and not self.options.textbook:
+            agreement = max(float(np.linalg.norm(probes.mean(axis=0))), LEAST_AGREEMENT)
+        shift = self.slopes.stranger_line * (USUAL_CLARITY - min(clarity / agreement, 1))
+        return all(
+            score / agreement < _moved(self.stranger_lines[label], shift)
+            for label, score, _ in people
+        )
+
     def match(self, features: Floats, clarity: float = USUAL_CLARITY, caution: float = 0) -> Match:
         """For (views, features) of one face. `caution` raises the threshold, in `band`s."""
         if not self.names:
@@ -94,9 +106,7 @@ class Model:
             return Match("stranger", None, None, best.score, threshold)
         nearly = best.score >= usual - self.band
         found = (self.names[best.label], best.score, threshold, best.photo, nearly)
-        shift = self.slopes.stranger_line * murk
-        lines = (_moved(self.stranger_lines[person.label], shift) for person in possible)
-        if not nearly and all(p.score < line for p, line in zip(possible, lines, strict=True)):
+        if not nearly and self._is_none_of(possible, probes, clarity):
             return Match("stranger", None, *found)
         if best.score < threshold or not math.isfinite(best.score):
             return Match("uncertain", "borderline", *found)

@@ -58,6 +58,11 @@ class Track:
         if face.box.size > LEAST_GROWTH * self._largest:
             self._largest, self._grew_at = face.box.size, now
 
+    def take_over(self, newcomer: "Track") -> None:
+        """It was lost, and `newcomer` has turned out to be the same person."""
+        self.see(newcomer.face, newcomer.last_seen)
+        self.velocity = newcomer.velocity
+
     @property
     def is_seen_enough(self) -> bool:
         """Someone who is still coming nearer will soon be seen better."""

@@ -8,6 +8,7 @@ from fisherd.system.offbeat import offbeat
 
 MOST_VIEWS = 32
 QUICK_VIEWS = 6
+LARGE_ENOUGH = 80  # pixels; a larger face gives the chip nothing more
 GOOD_VIEWS_FOR_A_STRANGER = 4
 GOOD_VIEWS_OF_A_PASSER_BY = 2  # enough once they have gone, since no better view will come
 LONGEST_DOUBT = 2.0  # seconds that a verdict outlasts views that do not confirm it
@@ -19,6 +20,10 @@ DOUBT_WAIT, OPEN_WAIT, SETTLED_WAIT = 0.15, 0.3, 1.0
 class Sample:
     view: View
     description: Description
+
+    @property
+    def quality(self) -> float:
+        return self.description.clarity * min(self.view.face.box.size, LARGE_ENOUGH)
 
 
 @dataclass(eq=False)
@@ -56,9 +61,10 @@ class Evidence:
         return [sample.description for sample in self.samples]
 
     def ballot(self, least_good: int = 3) -> list[Description]:
-        """The views that vote: picked by their quality alone, never by how well they match."""
-        good = [sample.description for sample in self.samples if not sample.view.weak]
-        return good if len(good) >= least_good else self.descriptions()
+        """The better half of the views, by their quality alone and never by how well they match."""
+        good = [sample for sample in self.samples if not sample.view.weak]
+        ranked = sorted(good if len(good) >= least_good else self.samples, key=lambda s: -s.quality)
+        return [sample.description for sample in ranked[: max(3, (len(ranked) + 1) // 2)]]
 
     def wait(self) -> float:
         """Seconds from one look to the next, on average."""
