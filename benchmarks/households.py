@@ -13,7 +13,7 @@ from fisherd.config.settings import ModelOptions
 from fisherd.media import pictures
 from fisherd.models import training
 from fisherd.people.examine import examine
-from fisherd.people.folder import Photo, scan
+from fisherd.people.folder import Photo, scan_people
 from fisherd.pipeline.chain import Observer, Recogniser, allow_for_view
 
 
@@ -42,7 +42,7 @@ class Answer(NamedTuple):
 
 def photos_by_person(folder):
     found = defaultdict(list)
-    for photo in scan(folder):
+    for photo in scan_people(folder):
         found[photo.person].append(str(folder / photo.path))
     return found
 

@@ -40,6 +40,7 @@ def test_a_newcomer_does_everything_without_a_terminal(make_daemon, page):
         expect(page.get_by_role("button", name="Log in")).to_be_visible()
         page.goto(daemon.cli("link").stdout.strip())
         expect(page.get_by_text("Nobody is enrolled yet")).to_be_visible()
+        expect(page.get_by_text("SFace is the better choice for a door")).to_be_visible()
         assert "#" not in page.url
         screenshot(page, "first-run")
 

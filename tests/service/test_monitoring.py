@@ -75,6 +75,7 @@ def test_the_doctor_finds_faults_and_gives_fixes(make_daemon):
     report = daemon.cli("doctor").stdout
     assert "the newest file is 92x112" in report
     assert "5 people" in report
+    assert "SFace is the better choice for a door" in " ".join(report.split())
     sources = ["--source", "a=/dev/v4l/by-id/absent", "--source", f"b={daemon.root}/missing"]
     report = daemon.cli("doctor", *sources, "--state", daemon.root / "other", status=1).stdout
     assert re.findall(r"FAIL +(.*?):.*\n +fix: ", report) == [

@@ -71,6 +71,10 @@ def test_evaluate_finds_a_mislabelled_photo_and_counts_strangers(tmp_path):
     assert (summary["named"]["total"], summary["misnamed"]["count"]) == (31, 1)
     assert summary["named"]["count"] >= 28
     assert summary["strangers_named"]["total"] == 43
+    assert summary["false_alarms"]["total"] == 31
+    assert summary["false_alarms"]["count"] <= 1
+    assert summary["strangers_flagged"]["total"] == 43
+    assert summary["strangers_flagged"]["count"] >= 25
     assert summary["confusions"][0] == {
         "person": "Ann",
         "named_as": "Bea",
