@@ -72,8 +72,13 @@ def test_forget_with_a_read_only_state_and_no_daemon(make_daemon, bound_by_permi
     daemon = make_daemon(people=PEOPLE).start()
     assert daemon.name_of(photo(35, 7)) == "Quentin"
     daemon.stop()
+    (daemon.people / "Ann").chmod(0)
+    assert "Ann in the people folder" in forget(1).stderr
+    (daemon.people / "Ann").chmod(0o770)
     daemon.state.chmod(0o550)
-    assert "nothing was changed" in forget(1).stderr
+    assert "state cannot be written" in forget(1).stderr
+    shutil.copy(photo(35, 8), daemon.people / "Quentin")
+    assert "faces.db cannot be written" in forget(1).stderr
     daemon.state.chmod(0o770)
     (daemon.state / "journal.db").chmod(0o440)
     daemon.cli("history", command=bound_by_permissions)  # which leaves read-only companion files

@@ -25,6 +25,14 @@ def test_their_photos_in_another_folder_go_with_them(site, gt, put, misfiled):
     assert {site.name_of(photo) for photo in gt(1, *range(10, 16))} == {None}
 
 
+def test_their_photos_go_from_what_another_product_left(home, gt, put):
+    put("train/Ann Lee", gt(1, 6, 7))
+    put("unknown", gt(1, 8) + gt(5, 1))
+    assert len(home.do(requests.Forget("Ann Lee")).misfiled) == 3
+    assert traces_of("Ann Lee", home.people) == []
+    assert (home.people / "unknown/s05-01.jpg").exists()
+
+
 def test_a_twin_keeps_their_photos_and_is_pointed_out(home, gt, put):
     put("Twin", gt(1, 6, 7, 8))
     forgotten = home.do(requests.Forget("Ann Lee"))

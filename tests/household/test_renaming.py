@@ -55,3 +55,17 @@ def test_history_can_follow_a_folder_that_was_renamed_by_hand(home, gt):
     assert home.do(requests.Rename("Bob", "Rob", merge=True)).events == 1
     with pytest.raises(PeopleError, match="Did you mean Rob"):
         home.do(requests.Rename("Bob", "Rob", merge=True))
+
+
+def test_two_histories_are_not_joined_unasked(home, gt):
+    home.show(*gt(1, 1))
+    shutil.rmtree(home.people / "Ann Lee")
+    assert home.do(requests.Rename("Bob", "Ann Lee")).outcome == "taken"
+    assert home.do(requests.Rename("Bob", "Ann Lee", merge=True)).outcome == "merged"
+
+
+def test_folders_in_two_cases_can_be_joined(site, gt, put):
+    put("Dan", gt(4, 1, 2))
+    put("dan", gt(4, 3))
+    assert site.start().do(requests.Rename("dan", "Dan")).outcome == "renamed"
+    assert site.files() == [f"Dan/s04-0{number}.jpg" for number in (1, 2, 3)]

@@ -153,7 +153,7 @@ def rename(old: str, new: str, yes: bool, config: Path | None, **flags: Any) -> 
     renamed = _perform(settings, requests.Rename(old, new, merge=yes))
     if renamed.outcome == "taken":
         warning = ", with another face" * renamed.faces_differ
-        question = f"{renamed.name} is enrolled already{warning}. Merge {old} into them, for good?"
+        question = f"{renamed.name} exists already{warning}. Merge {old} into them, for good?"
         click.confirm(for_terminal(question), abort=True, err=True)
         renamed = _perform(settings, requests.Rename(old, new, merge=True))
     if renamed.outcome == "finished":

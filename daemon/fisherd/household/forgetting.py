@@ -7,8 +7,9 @@ import numpy as np
 from fisherd.household.edits import FolderEdit
 from fisherd.household.requests import Forgotten
 from fisherd.household.survey import Survey
+from fisherd.people import names
 from fisherd.people.folder import NOBODY
-from fisherd.people.likeness import CLEAR_LEAD, SOMEONE_ELSES, likeness
+from fisherd.people.likeness import AGREES, CLEAR_LEAD, SOMEONE_ELSES, likeness
 from fisherd.people.screening import Outcome, by_person, features_of, in_use
 from fisherd.recognition.projection import unit_rows
 from fisherd.system.file_names import printable
@@ -18,20 +19,32 @@ def _likeness_to(person: list[Outcome], photos: list[Outcome]) -> list[float]:
     return list(likeness(features_of(photos), features_of(person))) if photos else []
 
 
+def _sort_out(
+    name: str, known: list[Outcome], owner: str, photos: list[Outcome]
+) -> tuple[list[Outcome], list[Outcome]]:
+    """Of `owner`'s photos, those that show the person in `known`, and those that may."""
+    alike = dict(zip(photos, _likeness_to(known, photos), strict=True))
+    suspects = [o for o in photos if alike[o] > SOMEONE_ELSES or o.resembles == name]
+    rest = [o for o in photos if o not in suspects and o.problem != "unusable"]
+    doubtful = [o for o in rest if o.skipped and o.problem != "duplicate" and alike[o] > AGREES]
+    if names.is_placeholder(owner):
+        return suspects, doubtful
+    if not rest:  # a twin, or one person under two names: not for us to erase
+        return [], suspects
+    pairs = zip(suspects, _likeness_to(rest, suspects), strict=True)
+    theirs = [o for o, own in pairs if o.resembles == name or alike[o] > own + 2 * CLEAR_LEAD]
+    return theirs, doubtful
+
+
 def _misfiled(survey: Survey, name: str) -> tuple[list[Outcome], list[Outcome]]:
-    """Their photos in other people's folders, and photos that only may be theirs."""
+    """The person's photos in other people's folders, and photos that only may be theirs."""
     known, theirs, doubtful = survey.enrolled(name), list[Outcome](), list[Outcome]()
     portraits = [o for o in survey.outcomes if o.person != name and len(o.examined.faces) == 1]
-    for own in by_person(portraits).values() if known and survey.comparable else ():
-        alike = dict(zip(own, _likeness_to(known, own), strict=True))
-        suspects = [o for o in own if alike[o] > SOMEONE_ELSES or o.resembles == name]
-        rest = [o for o in own if o not in suspects and o.problem != "unusable"]
-        if not rest:  # a twin, or one person under two names: not for us to erase
-            doubtful += suspects
-            continue
-        for outcome, at_home in zip(suspects, _likeness_to(rest, suspects), strict=True):
-            if outcome.resembles == name or alike[outcome] > at_home + 2 * CLEAR_LEAD:
-                (doubtful if survey.is_behind_a_link(outcome.path) else theirs).append(outcome)
+    for owner, photos in by_person(portraits).items() if known and survey.comparable else ():
+        sure, unsure = _sort_out(name, known, owner, photos)
+        doubtful += unsure
+        for outcome in sure:
+            (doubtful if survey.is_behind_a_link(outcome.path) else theirs).append(outcome)
     return theirs, doubtful
 
 
@@ -54,10 +67,10 @@ def _counter_examples(survey: Survey, name: str) -> list[Outcome]:
 
 def plan_forgetting(survey: Survey, name: str) -> tuple[FolderEdit, Forgotten]:
     misfiled, lookalikes = _misfiled(survey, name)
-    examples = [outcome.path for outcome in _counter_examples(survey, name)]
-    edit = FolderEdit(remove=[*examples, *(outcome.path for outcome in misfiled)])
+    strays = [outcome.path for outcome in (*_counter_examples(survey, name), *misfiled)]
+    edit = FolderEdit(remove=strays.copy())
     edit.remove += survey.entries_of(name, under=NOBODY) + survey.entries_of(name)
-    edit.remove_if_empty = [str(Path(path).parent) for path in examples]
+    edit.remove_if_empty = [str(Path(path).parent) for path in strays]
     return edit, Forgotten(
         name,
         photos=len(survey.photos_of(name)) + len(misfiled),

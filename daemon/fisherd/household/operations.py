@@ -119,6 +119,13 @@ class Household:
             self._note_what_training_skipped(plan.reports)
         return Enrolled(name, plan.reports)
 
+    def _is_someone_elses(self, name: str, survey: Survey, renamed: str) -> bool:
+        """Whether anyone but the person being `renamed` has photos or visits under that name."""
+        if name != renamed and survey.photos_of(name):
+            return True
+        is_new = names.key(name) != names.key(renamed)
+        return is_new and self._journal.has_named(PersonName(name))
+
     def rename(self, request: requests.Rename) -> Renamed:
         self._check_model_is_ours()
         old, new = names.normal(request.name), names.checked(request.new_name)
@@ -133,7 +140,7 @@ class Household:
                 if self.changes.was_interrupted(change):
                     return Renamed("finished", new)
                 raise _nobody_called(old, survey.everyone)
-            merges = joins and bool(survey.photos_of(new))
+            merges = self._is_someone_elses(new, survey, old)
             differ = merges and faces_differ(survey, old, new)
             if merges and not request.merge:
                 return Renamed("taken", new, differ)

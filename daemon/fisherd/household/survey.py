@@ -1,11 +1,13 @@
 """The people folder as it is now, photo by photo. Every change is planned from one of these."""
 
 import os
+import sqlite3
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from fisherd.config.settings import Settings
+from fisherd.errors import FisherdError
 from fisherd.people import names
 from fisherd.people.examine import examine_all
 from fisherd.people.folder import denied_name, owners_in, scan_people, without_photos
@@ -19,8 +21,13 @@ class Survey:
         self.root = settings.people
         self.observer = Observer(settings.recognition, settings.weights_folders)
         self.comparable = self.observer.kind != "pixels"
-        photos = scan_people(self.root)
-        examined = examine_all(self.root, photos, self.observer, settings.cache_path)
+        photos = scan_people(self.root, may_name=True)
+        try:
+            examined = examine_all(self.root, photos, self.observer, settings.cache_path)
+        except sqlite3.Error as error:
+            raise FisherdError(
+                f"nothing was changed, since {settings.cache_path} cannot be written: {error}"
+            ) from None
         self.outcomes = self.screen(
             [Outcome(p.person, p.path, each) for p, each in zip(photos, examined, strict=True)]
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fisherd.errors import PeopleError
 from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.people import names
-from fisherd.system.file_names import is_clutter
+from fisherd.system.file_names import is_clutter, printable
 
 NOBODY = ".nobody"
 CONFIRMED = "confirmed-"  # starts the file name of a photo that the user insisted on
@@ -86,8 +86,11 @@ def _files_under(folder: Path) -> Iterator[Found]:
             yield entry
 
 
-def scan_people(folder: Path) -> list[Photo]:
-    """Every photo in natural order, with the counter-examples last."""
+def scan_people(folder: Path, *, may_name: bool = False) -> list[Photo]:
+    """Every photo in natural order, with the counter-examples last.
+
+    An error says which subfolder is at fault only with `may_name`, since most errors are logged.
+    """
     try:
         photos = []
         for path, status in _files_under(folder):
@@ -97,8 +100,8 @@ def scan_people(folder: Path) -> list[Photo]:
             for path, status in _files_under(folder / NOBODY):
                 photos.append(Photo(None, f"{NOBODY}/{path}", status.st_size, status.st_mtime_ns))
     except OSError as error:
-        # The path of a subfolder is a name, and this message is logged.
-        part = "" if Path(error.filename or "") == folder.resolve() else "a folder in "
+        at = Path(printable(error.filename or ""))
+        part = "" if at == folder.resolve() else f"{at.name if may_name else 'a folder'} in "
         message = f"{part}the people folder {folder} cannot be read: {error.strerror}"
         raise PeopleError(message) from None
     return photos

@@ -163,7 +163,7 @@ def _add_changes(api: flask.Blueprint, daemon: Daemon) -> None:
         renamed = household.rename(_body(requests.Rename))
         if renamed.outcome == "taken":
             warning = ", with another face" * renamed.faces_differ
-            flask.abort(409, f"{renamed.name} is enrolled already{warning}")
+            flask.abort(409, f"{renamed.name} exists already{warning}")
         return _json(renamed)
 
     @api.post("/remove-photo")
