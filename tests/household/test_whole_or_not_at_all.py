@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,9 @@ class Account:
         return photos, {seq: visit.name for seq, visit in self.visits.items()}
 
 
-faults = st.none() | st.tuples(st.integers(0, 40), st.sampled_from(["once", "always", "kill"]))
+# Hypothesis favours the first choices, so those fall in the middle of a change.
+WRITES = sorted(range(24), key=lambda at: abs(at - 6))
+faults = st.sampled_from([*product(WRITES, ["kill", "once", "always"]), *[None] * 24])
 picks = st.integers(0, 99)
 cases = st.sampled_from([str, str.lower, str.upper])
 
@@ -154,6 +157,7 @@ class Changes(RuleBasedStateMachine):
     @rule(who=picks, case=cases, new=st.sampled_from(NAMES), fault=faults)
     def rename_or_merge(self, who, case, new, fault):
         old = pick(self.account.faces, who)
+        self.start_reading(min(self.account.faces[old]))
         request = requests.Rename(case(old), new, merge=True)
         self.attempt(request, fault, lambda account: account.rename(old, new))
 
@@ -161,6 +165,7 @@ class Changes(RuleBasedStateMachine):
     @rule(who=picks, case=cases, fault=faults)
     def forget(self, who, case, fault):
         name = pick(self.account.faces, who)
+        self.start_reading(min(self.account.faces[name]))
         self.attempt(requests.Forget(case(name)), fault, lambda account: account.rename(name, None))
         assert traces_of(name, self.root) == []
         assert list(self.site.state.glob("s[nt]a*/*")) == []  # snapshots, and staged photos
@@ -185,9 +190,10 @@ class Changes(RuleBasedStateMachine):
     @precondition(lambda self: self.work)
     @rule()
     def commit_reading(self):
-        event, visit = self.site.commit(self.work.pop(0)), self.account.in_flight.pop(0)
-        assert (event.name, event.verdict == "known") == (visit.named, bool(visit.named))
-        self.account.visits[event.seq] = visit
+        while self.work:
+            event, visit = self.site.commit(self.work.pop()), self.account.in_flight.pop()
+            assert (event.name, event.verdict == "known") == (visit.named, bool(visit.named))
+            self.account.visits[event.seq] = visit
 
     @invariant()
     def folder_and_history_agree_with_the_account(self):
@@ -212,7 +218,7 @@ class Changes(RuleBasedStateMachine):
 
 
 TestChanges = Changes.TestCase
-TestChanges.settings = settings(max_examples=settings().max_examples // 3, stateful_step_count=15)
+TestChanges.settings = settings(max_examples=settings().max_examples // 2, stateful_step_count=20)
 
 
 @pytest.mark.parametrize("how", ["always", "kill"])
