@@ -137,6 +137,21 @@ def test_corrections_change_recognition_and_history(make_daemon):
     assert list(daemon.people.glob(".nobody/*")) == []
 
 
+def test_not_gus_means_only_not_gus(make_daemon):
+    # So low a threshold takes a stranger for Gus, as the default does only with a look-alike.
+    daemon = make_daemon("[recognition]\nthreshold = 0.05", people={"Gus": 5}).start()
+    ivy, mistake = next(
+        (who, seen) for who in faces.OTHERS for seen in daemon.show(photo(who, 7)) if seen["name"]
+    )
+    assert "not Gus" in daemon.cli("correct", mistake["seq"], "--nobody").stdout
+    assert daemon.name_of(photo(ivy, 7)) is None
+
+    daemon.cli("enroll", "Ivy", *(photo(ivy, number) for number in range(1, 7)))
+    assert len(list(daemon.people.glob(".nobody/Gus/*"))) == 1
+    assert [daemon.name_of(photo(ivy, number)) for number in range(7, 11)] == ["Ivy"] * 4
+    assert daemon.name_of(photo(5, 7)) == "Gus"
+
+
 @pytest.fixture
 def hub(tmp_path):
     """A stand-in for the model hub. Yields the file that it serves, and its address."""
