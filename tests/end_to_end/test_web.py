@@ -215,3 +215,20 @@ def test_the_page_forgets_someone_whose_folder_was_deleted(daemon, page):
     page.locator("dialog").get_by_role("button", name="Forget").click()
     expect(page.locator("#report")).to_contain_text("Forgotten")
     assert [event["name"] for event in daemon.journalled("identity")] == [None]
+
+
+def test_the_page_says_why_it_doubts_photos(make_daemon, page):
+    daemon = make_daemon(people={"Ann": 5}).start()
+    page.goto(daemon.cli("link").stdout.strip())
+    for name, people, doubt in [
+        ("Ann", [35], "unlike Ann's"),
+        ("Pat", [35, 40], "different people"),
+    ]:
+        page.get_by_label("Name").first.fill(name)
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Choose photos").click()
+        chooser.value.set_files([photo(who, number) for who in people for number in (1, 2)])
+        expect(page.locator("dialog")).to_contain_text(doubt)
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.locator("#report")).to_contain_text("skipped")
+    assert len(list(daemon.people.glob("*/*"))) == 6

@@ -152,9 +152,8 @@ class Household:
         name = names.normal(request.name)
         with self._exclusive(name):
             survey = None if self._settings.model else Survey(self._settings)
-            served = (
-                [p.name for p in roster(self._reloader.stored)] if self._reloader.stored else []
-            )
+            stored = self._reloader.stored
+            served = [person.name for person in roster(stored)] if stored else []
             everyone = survey.everyone if survey else served
             former = tuple(self.changes.log.former_names(name))
             change = Forgetting(PersonName.among(everyone, name, former), former)
@@ -245,10 +244,8 @@ class Household:
 
     def people(self, *, fresh: bool) -> list[Person]:
         """List everyone: with `fresh` from the folder as it is now, or else from the model."""
-        stored, folder = (
-            self._reloader.stored,
-            None if self._settings.model else self._settings.people,
-        )
+        stored = self._reloader.stored
+        folder = None if self._settings.model else self._settings.people
         if fresh and folder:
             with self._reloader.paused():
                 self.changes.resume()

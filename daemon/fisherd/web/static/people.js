@@ -13,9 +13,11 @@ function enrol(waiting, name, send) {
     if (!doubted.length) return reports;
     const other = doubted.find(({ resembles }) => resembles)?.resembles;
     const which = reports.length > 1 ? ` in ${doubted.length} of ${reports.length} photos` : "";
+    const doubt = doubted.some(({ problem }) => problem === "mixed")
+      ? "These photos show different people." : `The face${which} is unlike ${name}'s other photos.`;
     const answer = other
       ? await ask(`This looks like ${other}${which}. Who is it?`, `Add to ${other}`, undefined, `It is ${name}`)
-      : await ask(`The face${which} is unlike ${name}'s other photos.`, `It is ${name}`);
+      : await ask(doubt, `It is ${name}`);
     if (answer === null) return reports;
     const toOther = Boolean(other && answer);
     const isWanted = (index) => toOther ? reports[index].resembles === other : isDoubted(reports[index]);
