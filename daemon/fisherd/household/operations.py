@@ -119,6 +119,13 @@ class Household:
             self._note_what_training_skipped(plan.reports)
         return Enrolled(name, plan.reports)
 
+    def _is_someone_elses(self, name: str, survey: Survey, renamed: str) -> bool:
+        """Whether anyone but the person being `renamed` has photos or visits under that name."""
+        if name != renamed and survey.photos_of(name):
+            return True
+        is_new = names.key(name) != names.key(renamed)
+        return is_new and self._journal.has_named(PersonName(name))
+
     def rename(self, request: requests.Rename) -> Renamed:
         self._check_model_is_ours()
         old, new = names.normal(request.name), names.checked(request.new_name)
@@ -133,7 +140,7 @@ class Household:
                 if self.changes.was_interrupted(change):
                     return Renamed("finished", new)
                 raise _nobody_called(old, survey.everyone)
-            merges = joins and bool(survey.photos_of(new))
+            merges = self._is_someone_elses(new, survey, old)
             differ = merges and faces_differ(survey, old, new)
             if merges and not request.merge:
                 return Renamed("taken", new, differ)
@@ -145,9 +152,8 @@ class Household:
         name = names.normal(request.name)
         with self._exclusive(name):
             survey = None if self._settings.model else Survey(self._settings)
-            served = (
-                [p.name for p in roster(self._reloader.stored)] if self._reloader.stored else []
-            )
+            stored = self._reloader.stored
+            served = [person.name for person in roster(stored)] if stored else []
             everyone = survey.everyone if survey else served
             former = tuple(self.changes.log.former_names(name))
             change = Forgetting(PersonName.among(everyone, name, former), former)
@@ -238,10 +244,8 @@ class Household:
 
     def people(self, *, fresh: bool) -> list[Person]:
         """List everyone: with `fresh` from the folder as it is now, or else from the model."""
-        stored, folder = (
-            self._reloader.stored,
-            None if self._settings.model else self._settings.people,
-        )
+        stored = self._reloader.stored
+        folder = None if self._settings.model else self._settings.people
         if fresh and folder:
             with self._reloader.paused():
                 self.changes.resume()
