@@ -97,8 +97,8 @@ def test_a_bad_model_file_changes_nothing(make_daemon, model_path, tmp_path, own
     assert (after["name"], after["model"]) == ("Ann", before["model"])
     assert daemon.metric("model_refusals_total") >= 1
     if not own_model:
-        np.savez(served, header=np.frombuffer(b'{"format": 2}', np.uint8))
-        daemon.wait("model", state="refused", where=lambda event: "format 2" in event["cause"])
+        np.savez(served, header=np.frombuffer(b'{"format": 3}', np.uint8))
+        daemon.wait("model", state="refused", where=lambda event: "format 3" in event["cause"])
         assert daemon.metric("model_ok") == 0
         shutil.copy(model_path, served)
     eventually(lambda: daemon.metric("model_ok") == 1)

@@ -90,15 +90,13 @@ def test_a_model_file_of_the_release_serves_with_no_people_folder(
 ):
     people, model = faces.enrol(tmp_path / "people"), tmp_path / "model.npz"
     faces.enrol(people, {".nobody": 35}, [1])
-    train = ["train", people, "-o", model, "--features", features, "--threshold", "0.5"]
-    subprocess.run(
-        [*released_python, "-m", "fisherd", *train[: 6 + 2 * (features == "pixels")]], check=True
-    )
+    train = ["train", people, "-o", model, "--features", features]
+    subprocess.run([*released_python, "-m", "fisherd", *train], check=True)
     shutil.rmtree(people)
     written = model.read_bytes()
 
     daemon = make_daemon("", "--model", model, people={}).start()
-    assert [daemon.name_of(photo(who, 2)) for who in ("Ann", "Eli", 35)] == ["Ann", "Eli", None]
+    assert [daemon.name_of(photo(who, 1)) for who in ("Ann", "Eli", 35)] == ["Ann", "Eli", None]
     events = json_lines("identify", "--model", model, photo("Bea", 2))
     assert events[0]["name"] == "Bea"
     assert model.read_bytes() == written
