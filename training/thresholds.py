@@ -22,13 +22,15 @@ from training.tuning_report import passes, print_cases, print_gates
 
 RATES = (RATE, 0.01)  # two, so that the threshold follows `stranger_rate` as real tails do
 ALARMS = 0.01  # of members' good views
-KINSHIP_WEIGHT = 0.5  # set, not fitted: the `tune` split has only simulated relatives
-# Strangers score lower in a simulated poor view, so no rise is needed there. Real ones vary more.
-POOR_VIEW_RISE = {"builtin": 0.15, "sface": 0.05}
+# Not fitted, since the `tune` split has no relatives. One who is left out is as alike as the rest.
+KINSHIP_WEIGHT = 1.0
+# Strangers score no higher in a simulated poor view. In real ones they do, but only with `builtin`.
+POOR_VIEW_RISE = {"builtin": 0.15, "sface": 0.0}
 RARE_CASE = 0.25  # the weight of a household whose photos are all poor, yet pass the gate
+_HOUSEHOLD_TERMS = ("constant", "tail", "alone", "shading", "likeness", "murk")
 THRESHOLD_TERMS = {
-    "builtin": ("constant", "mean", "deviation", "tail", "alone", "likeness"),
-    "sface": ("constant", "tail", "alone", "shading", "likeness", "murk"),
+    "builtin": (*_HOUSEHOLD_TERMS, "mean", "deviation", "sameness"),
+    "sface": _HOUSEHOLD_TERMS,  # its simulated strangers are too crude for the others
 }
 STRANGER_LINE_TERMS = {
     "builtin": ("constant", "mean", "crowd", "alone", "sameness", "murk"),

@@ -8,6 +8,7 @@ import pytest
 from fisherd.config.settings import ModelOptions, SourceSettings
 from fisherd.domain import Departure, Frame, Sighting
 from fisherd.models import training
+from fisherd.pipeline.burst import vote_on_burst
 from fisherd.pipeline.video import VideoPipeline
 from tests.harness import faces
 from tests.harness.faces import face, scene
@@ -102,9 +103,9 @@ def test_a_name_lapses_when_a_poorly_seen_stranger_takes_the_place(
 
     camera = Camera(recogniser).play(standing(face("Ann", 7), 5))
     assert camera.story() == [(1, "Ann")]
-    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 4))
+    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 5))
     assert not any(p.match and p.match.name for p in camera.pipeline.present)
-    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 16) + EMPTY)
+    camera.play(standing(SPOILS[spoil](face(stranger, 1)), 15) + EMPTY)
     named, left = (h for h in camera.happenings if h.match.name)
     assert (named.track, left.track) == (1, 1)
     assert 4 <= left.last_seconds <= 6.5
@@ -114,6 +115,23 @@ def test_a_name_lapses_when_a_poorly_seen_stranger_takes_the_place(
 def test_someone_who_comes_out_of_hiding_far_away_is_still_one_visit(recogniser, person, verdict):
     frames = walk(person, x=0) + EMPTY[:5] + walk(person, x=480)
     assert Camera(recogniser).play(frames + EMPTY).story() == [(1, verdict), (1, "left")]
+
+
+@pytest.mark.parametrize("spoil", SPOILS)
+def test_a_stranger_who_is_poorly_seen_for_a_while_is_reported_once(recogniser, spoil):
+    clear, poor = face(35, 7), SPOILS[spoil](face(35, 7))
+    pictures = [clear] * 30 + [poor] * 60 + [clear] * 30
+    frames = [scene([(picture, 200 + 3 * (i % 2), 100)]) for i, picture in enumerate(pictures)]
+    assert Camera(recogniser).play(frames + EMPTY).story() == [(1, "stranger"), (1, "left")]
+
+
+@pytest.mark.parametrize("spoil", SPOILS)
+@pytest.mark.parametrize(("person", "verdict"), [("Ann", "known"), (35, "stranger")])
+def test_a_poor_photo_in_a_burst_is_not_a_second_person(recogniser, spoil, person, verdict):
+    pictures = [SPOILS[spoil](face(person, 7)), face(person, 8), face(person, 9)]
+    photos = [recogniser.photo(Frame(scene([(picture, 200, 100)]))) for picture in pictures]
+    voted = vote_on_burst(photos, recogniser, count(1))
+    assert [sighting.match.verdict for own in voted for sighting in own] == [verdict]
 
 
 def test_a_name_outlasts_a_moment_of_poor_views(recogniser):

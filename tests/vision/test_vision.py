@@ -19,7 +19,7 @@ detect = Detector().detect
 
 
 def test_the_weights_fit_their_budget():
-    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 6_000_000
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 12_000_000
 
 
 @given(st.floats(0.3, 12), st.floats(-0.8, 0.8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fisherd.domain import Sighting
 from fisherd.pipeline.chain import Recogniser, allow_for_view
-from fisherd.pipeline.video import SOMEONE_ELSE
+from fisherd.pipeline.same_person import SOMEONE_ELSE
 from fisherd.tracking.vote import Evidence, Sample
 
 
@@ -19,19 +19,24 @@ def vote_on_burst(
     People move far between photos, so faces are grouped by likeness, not by place.
     """
     visits: list[tuple[Evidence, dict[int, Sighting]]] = []
-    for index, sightings in enumerate(photos):
-        for sighting in (s for s in sightings if not s.view.unusable):
-            described = recogniser.observer.describe(sighting.view)
-            likenesses = [
-                recogniser.likeness(described, evidence.descriptions()) * (index not in seen)
-                for evidence, seen in visits
-            ]
-            if max(likenesses, default=0) < SOMEONE_ELSE:
-                visits.append((Evidence(), {}))
-                likenesses.append(1)
-            evidence, seen = visits[int(np.argmax(likenesses))]
-            evidence.add(Sample(sighting.view, described))
-            seen[index] = sighting
+    usable = [(i, s) for i, own in enumerate(photos) for s in own if not s.view.unusable]
+    for index, sighting in sorted(usable, key=lambda pair: bool(pair[1].view.weak)):
+        described = recogniser.observer.describe(sighting.view)
+        likenesses = [
+            recogniser.likeness(described, evidence.descriptions()) * (index not in seen)
+            for evidence, seen in visits
+        ]
+        if max(likenesses, default=0) < SOMEONE_ELSE:
+            # A weak view is often unlike its own person, so that alone shows nobody new.
+            named = {None, *(each.match.name for _, seen in visits for each in seen.values())}
+            is_explained = len(visits) >= len(photos[index]) and sighting.match.name in named
+            if sighting.view.weak and is_explained:
+                continue
+            visits.append((Evidence(), {}))
+            likenesses.append(1)
+        evidence, seen = visits[int(np.argmax(likenesses))]
+        evidence.add(Sample(sighting.view, described))
+        seen[index] = sighting
     results: list[list[Sighting]] = [[] for _ in photos]
     for evidence, seen in visits:
         index = min(seen, key=lambda i: (bool(seen[i].view.weak), -seen[i].view.face.box.size))

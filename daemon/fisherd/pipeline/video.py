@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fisherd.config.settings import SourceSettings
-from fisherd.domain import Departure, Description, Face, Frame, Match, Sighting, View
+from fisherd.domain import Departure, Face, Frame, Match, Sighting, View
 from fisherd.pipeline.chain import Recogniser, full_range, is_wanted, rotated
+from fisherd.pipeline.same_person import compare, lost_track_of
 from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote
 from fisherd.tracking.tracks import Track, associate
@@ -13,8 +14,6 @@ from fisherd.vision.motion import Motion
 
 SEARCH_EVERY = 0.25  # seconds between searches for newcomers while faces are being followed
 LOOK_ANYWAY_EVERY = 5.0  # in case someone crept in below the motion threshold
-SOMEONE_ELSE, SAME_PERSON = 0.42, 0.5  # likeness to the track so far
-FAR_BELOW = 0.2
 NEW_VIEWS = 3  # until it has so many good ones, a track may be a lost one again
 
 Happening = Sighting | Departure
@@ -25,18 +24,6 @@ class Presence:
     track: int
     face: Face
     match: Match | None
-
-
-def _asked_alone(view: Description, name: str | None, recogniser: Recogniser) -> tuple[bool, bool]:
-    """Whether one view confirms a track's name, and whether it denies it.
-
-    A long visit's mean would hide whoever takes the place.
-    """
-    if not name:
-        return True, False
-    alone = recogniser.match([view])
-    far_below = alone.score < alone.threshold - FAR_BELOW and not recogniser.model.options.textbook
-    return alone.closest == name and alone.nearly, far_below or alone.name not in (None, name)
 
 
 class VideoPipeline:
@@ -75,7 +62,7 @@ class VideoPipeline:
             if track.is_gone(now) or (track.silent and not track.is_still(now)):
                 out += self._end(track)
             elif track.is_still(now) and not track.silent:
-                out += self._farewell(track)
+                out += self._report_departure(track)
                 track.silent = True
         return out
 
@@ -141,7 +128,7 @@ class VideoPipeline:
         described = None if view.unusable else recogniser.observer.describe(view)
         if described and recogniser.model.is_face(described.features):
             is_new = not evidence.announced and evidence.good_views < NEW_VIEWS
-            if is_new and (lost := self._lost_track_of(described, recogniser)):
+            if is_new and (lost := lost_track_of(described, self._tracks, recogniser)):
                 lost.take_over(track)
                 self._drop(track)
                 track = lost
@@ -156,35 +143,22 @@ class VideoPipeline:
             out += self._start_anew(track, now)
         return out
 
-    def _lost_track_of(self, view: Description, recogniser: Recogniser) -> Track | None:
-        """In a crowd, someone is hidden for a moment and comes out too far away to be followed."""
-        if recogniser.observer.kind == "pixels":
-            return None
-        for track in self._tracks:
-            if track.visible or track.silent or not (so_far := track.evidence.descriptions()):
-                continue
-            if name := track.evidence.name:
-                if recogniser.match([view]).name == name:
-                    return track
-            elif recogniser.likeness(view, so_far) >= SAME_PERSON:
-                return track
-        return None
-
     def _weigh(
         self, track: Track, sample: vote.Sample, frame: Frame, recogniser: Recogniser
     ) -> list[Happening]:
         """Count a usable view in the track's vote, unless it seems to show someone else."""
-        evidence, so_far = track.evidence, track.evidence.descriptions()
-        confirms, denies = _asked_alone(sample.description, evidence.name, recogniser)
-        is_unlike = so_far and recogniser.likeness(sample.description, so_far) < SOMEONE_ELSE
-        if is_unlike and not (evidence.announced or evidence.good_views or sample.view.weak):
+        evidence = track.evidence
+        fit = compare(sample.description, evidence, recogniser)
+        if fit == "other" and not (evidence.announced or evidence.good_views or sample.view.weak):
             # Poor views, as from afar, say too little to count as a visit of their own.
-            evidence = track.evidence = vote.Evidence(looked_at=frame.seconds)
-        elif denies or (is_unlike and not (evidence.name and confirms)):
+            evidence, fit = vote.Evidence(looked_at=frame.seconds), "same"
+            track.evidence = evidence
+        if fit == "other":
             evidence.odd_ones += not sample.view.weak
-            evidence.doubt(frame.seconds)
+            if evidence.name or track.in_doubt or not sample.view.weak:
+                evidence.doubt(frame.seconds)
             return []
-        if confirms:
+        if fit == "same":
             evidence.odd_ones, evidence.doubted_since, track.in_doubt = 0, None, False
         else:
             evidence.doubt(frame.seconds)
@@ -218,7 +192,7 @@ class VideoPipeline:
         frame = self._frames[track.number]
         return [Sighting(frame, view, match, self._recogniser.model_id, track.number)]
 
-    def _farewell(self, track: Track) -> list[Happening]:
+    def _report_departure(self, track: Track) -> list[Happening]:
         evidence, out = track.evidence, []
         if not evidence.announced and track.is_a_visit and evidence.latest and self._recogniser:
             ballot = evidence.ballot(vote.GOOD_VIEWS_OF_A_PASSER_BY)
@@ -231,7 +205,7 @@ class VideoPipeline:
         return out
 
     def _end(self, track: Track) -> list[Happening]:
-        out = [] if track.silent else self._farewell(track)
+        out = [] if track.silent else self._report_departure(track)
         self._drop(track)
         return out
 

@@ -11,7 +11,7 @@ QUICK_VIEWS = 6
 LARGE_ENOUGH = 80  # pixels; a larger face gives the chip nothing more
 GOOD_VIEWS_FOR_A_STRANGER = 4
 GOOD_VIEWS_OF_A_PASSER_BY = 2  # enough once they have gone, since no better view will come
-LONGEST_DOUBT = 2.0  # seconds that a verdict outlasts views that do not confirm it
+LONGEST_DOUBT = 2.5  # seconds that a verdict outlasts views that do not confirm it
 # Seconds between looks: in doubt, while there is no verdict, and after one.
 DOUBT_WAIT, OPEN_WAIT, SETTLED_WAIT = 0.15, 0.3, 1.0
 

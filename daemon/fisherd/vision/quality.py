@@ -34,7 +34,7 @@ _REASONS: tuple[Reason, ...] = (
     *("small", "dark", "dark", "bright"),
     *("blurred", "turned", "covered", "covered"),
 )
-# Each kind's are set where its own mistakes begin. `training/thresholds.py` prints the evidence.
+# Within a kind's gates its mistakes do not rise. `training/thresholds.py` prints the evidence.
 GATES = {
     "pixels": Gates(
         Measures(-24, -14, 0.25, 0.70, 1.25, 0.35, 0.80, 0.3),
