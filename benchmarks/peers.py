@@ -147,7 +147,7 @@ def nearest_three(samples, labels):
 
 def fisherfaces(samples, labels):
     model, names = cv2.face.FisherFaceRecognizer_create(), sorted(set(labels))
-    if len(names) < 2 or len(samples) == len(names):  # LDA needs two people, and a spread
+    if not 1 < len(names) <= len(samples) / 2:  # its LDA needs two people, and a spread
         return lambda sample: (None, -np.inf)
     model.train(samples, np.array([names.index(label) for label in labels]))
 

@@ -53,9 +53,9 @@ def quantile_fit(x: np.ndarray, y: np.ndarray, weight: np.ndarray, share: np.nda
 
 def _case_weights(made: Trials, kind: str) -> np.ndarray:
     """Each case counts alike, however many trials it has."""
-    # SFace is put out by painted shadows far more than by a real lamp's.
-    rare = ("enrolled so", "booth") if kind == "sface" else ("enrolled so",)
-    is_rare = np.array([case.condition.endswith(rare) for case in made.cases])
+    is_rare = np.array(["enrolled so" in case.condition for case in made.cases])
+    if kind == "sface":  # for households of several, real booths have proved kinder than this one
+        is_rare |= [case.condition == "booth" and case.people > 1 for case in made.cases]
     each = np.where(is_rare, RARE_CASE, 1) / np.bincount(made.case, made.weight, len(is_rare)).clip(
         1
     )

@@ -4,8 +4,8 @@ import numpy as np
 
 from fisherd.domain import Floats, Labels
 
-UNLIKE = 0.22  # nearly all pairs of one person's photos are above this
-AGREES = 0.42  # nearly all pairs of two people's photos are below this
+UNLIKE = 0.2  # nearly all pairs of one person's photos are above this
+AGREES = 0.38  # nearly all pairs of two people's photos are below this
 SOMEONE_ELSES = 0.6  # so like a person that it is taken for them
 CLEAR_LEAD = 0.15
 FAR_BELOW_USUAL = 0.36

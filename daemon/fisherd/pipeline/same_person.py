@@ -8,7 +8,7 @@ from fisherd.pipeline.chain import Recogniser
 from fisherd.tracking.tracks import Track
 from fisherd.tracking.vote import Evidence
 
-SOMEONE_ELSE, SAME_PERSON = 0.42, 0.5  # likeness to the track so far
+SOMEONE_ELSE, SAME_PERSON = 0.38, 0.46  # likeness to the track so far
 FAR_BELOW = 0.2  # the threshold
 
 

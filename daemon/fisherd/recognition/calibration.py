@@ -22,7 +22,6 @@ SIMULATED = 256
 WITNESSES = 100  # the most people whose likeness to each other is measured
 # Cosines between people, beyond their kinds of face: usual, by chance, and the most that counts.
 UNRELATED, CHANCE, MOST_KINSHIP = 0.05, 0.06, 0.25
-USUAL_LIKENESS = 0.3
 
 
 class Looks(NamedTuple):
@@ -34,9 +33,9 @@ class Looks(NamedTuple):
 
 
 def likeness_of(described: Floats, generic: Generic) -> Floats:
-    """The mean cosine between two people of each face's kind. It is highest for infants."""
-    likeness: Floats = (generic.kinds**2).sum(axis=1)[generic.kind_of(described)]
-    return likeness
+    """How much more alike than usual two people of each face's kind are. Infants are the most."""
+    cosines: Floats = (generic.kinds**2).sum(axis=1)
+    return (cosines - np.median(cosines)).clip(0)[generic.kind_of(described)]  # type: ignore[no-any-return]
 
 
 def nearest_mean(cosines: Floats) -> Floats:
@@ -103,7 +102,7 @@ def household_terms(
         shading=shading,
         kinship=_kinship(centres, generic),
         sameness=(class_means(points, labels) ** 2).sum(axis=1),
-        likeness=np.maximum(np.subtract(looks.likeness, USUAL_LIKENESS), 0),
+        likeness=looks.likeness,
         murk=np.subtract(USUAL_CLARITY, looks.clarity),
     )
     return np.column_stack(np.broadcast_arrays(*terms))
