@@ -111,8 +111,7 @@ class Recorder:
             if self._journal is None and now >= self._retry_at:
                 self._recover()
             if self._journal and now >= self._prune_at:
-                oldest = time.time() - limits.keep_days * 86400
-                while self._journal.prune(oldest, limits.max_megabytes * 10**6):
+                while self._journal.prune(limits.keep_days * 86400, limits.max_megabytes * 10**6):
                     if time.monotonic() > now + 0.1:
                         return
                 self._prune_at, self.used_bytes = now + PRUNE_SECONDS, self._journal.used_bytes()
