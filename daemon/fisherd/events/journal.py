@@ -7,17 +7,22 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
+from fisherd.events.ageing import EARLIEST, RunningClock
 from fisherd.protocol import Event
 
-FORMAT = 1
+FORMAT = 2
+PRUNED_AT_ONCE = 500
+SPANS = "spans"  # the source of the marks that hold visits' lengths
 CHECKPOINT_PAGES = 1000  # SQLite's default
 _SUFFIXES = ("", "-wal", "-shm")
-_SCHEMA = f"""
+# Each script takes a journal to the next format.
+_FORMAT_1 = """
 BEGIN;
 CREATE TABLE head (epoch TEXT NOT NULL, seq INTEGER NOT NULL);
 CREATE TABLE events (
@@ -27,7 +32,14 @@ CREATE INDEX sightings ON events (taken) WHERE type IN ('identity', 'left');
 CREATE INDEX corrections ON events (seq) WHERE type = 'corrected';
 CREATE TABLE marks (source TEXT, key BLOB, mark TEXT, PRIMARY KEY (source, key)) WITHOUT ROWID;
 INSERT INTO head VALUES (lower(hex(randomblob(4))), 0);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
+COMMIT;
+"""
+# From here on `sent` is a reading of the running clock, which `head` keeps.
+_FORMAT_2 = """
+BEGIN;
+ALTER TABLE head ADD COLUMN clock BLOB;
+PRAGMA user_version = 2;
 COMMIT;
 """
 
@@ -36,6 +48,12 @@ Marks = Mapping[tuple[str, bytes], str | None]  # None removes a mark
 
 def new_epoch() -> str:
     return secrets.token_hex(4)
+
+
+def span_mark(seq: int, span: tuple[float, float] | None) -> Marks:
+    """The mark for how many seconds a visit lasted before and after its first event."""
+    text = span and " ".join(f"{max(seconds, 0):.3f}" for seconds in span)
+    return {(SPANS, seq.to_bytes(8)): text}
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -104,12 +122,19 @@ class Journal:
         self._db, self._closed = connect(path), threading.Event()
         self._checkpointer: threading.Thread | None = None
         try:
-            if not check_format(self._db, path):
-                self._db.executescript(_SCHEMA)
-            self.epoch, self.seq = self._db.execute("SELECT epoch, seq FROM head").fetchone()
+            for script in (_FORMAT_1, _FORMAT_2)[check_format(self._db, path) :]:
+                self._db.executescript(script)
+            head = self._db.execute("SELECT epoch, seq, clock FROM head").fetchone()
+            self.epoch, self.seq, clock = head
+            self._clock = RunningClock(clock) if clock else self._new_clock()
         except BaseException:
             self._db.close()
             raise
+
+    def _new_clock(self) -> RunningClock:
+        query = "SELECT sent FROM events WHERE sent >= ? ORDER BY seq DESC LIMIT 1"
+        newest = self._db.execute(query, [EARLIEST]).fetchone()
+        return RunningClock.starting_after(newest and newest[0])
 
     def close(self) -> None:
         self._closed.set()
@@ -117,12 +142,13 @@ class Journal:
 
     def append(self, events: list[Event], marks: Marks, run: int, epoch: str, seq: int) -> None:
         """Commit the events and marks together. Track numbers are unique within a `run`."""
+        now = self._clock.now()
         rows = [
             (
                 event.seq,
                 event.epoch,
                 run,
-                protocol.seconds_of(event.time),
+                now,
                 protocol.seconds_of(protocol.taken_at(event)),
                 protocol.type_of(event),
                 protocol.encode(event),
@@ -142,7 +168,8 @@ class Journal:
                     self._db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (*key, mark))
                 else:
                     self._db.execute("DELETE FROM marks WHERE source = ? AND key = ?", key)
-            self._db.execute("UPDATE head SET epoch = ?, seq = ?", (epoch, seq))
+            head = epoch, seq, self._clock.saved()
+            self._db.execute("UPDATE head SET epoch = ?, seq = ?, clock = ?", head)
 
     def _newest(self) -> int:
         return int(self._db.execute("SELECT seq FROM head").fetchone()[0])
@@ -156,7 +183,8 @@ class Journal:
             return
         try:
             with closing(Journal(path)) as side:
-                rows = side._db.execute("SELECT * FROM events").fetchall()
+                query = "SELECT seq, epoch, run, ?, taken, type, body FROM events"
+                rows = side._db.execute(query, [self._clock.now()]).fetchall()
                 found = side._db.execute("SELECT source, key, nullif(mark, '') FROM marks")
                 marks, epoch, seq = {row[:2]: row[2] for row in found}, side.epoch, side.seq
         except sqlite3.Error as error:
@@ -201,13 +229,27 @@ class Journal:
         )
         return (pages - free) * size
 
-    def prune(self, oldest: float, max_bytes: int) -> bool:
+    def _last_to_prune(self, keep_seconds: float, max_bytes: int) -> int:
+        if self.used_bytes() > max_bytes:
+            return self._newest()
+        # Format 1 has wall times. Events with an impossible one go when those after them do.
+        query = "SELECT seq, sent FROM events WHERE sent BETWEEN ? AND ? ORDER BY seq LIMIT ?"
+        rows = self._db.execute(query, (EARLIEST, self._clock.now(), PRUNED_AT_ONCE)).fetchall()
+        oldest = self._clock.ago(keep_seconds)
+        return max((seq for seq, _ in takewhile(lambda row: row[1] < oldest, rows)), default=0)
+
+    def prune(self, keep_seconds: float, max_bytes: int) -> bool:
         """Drop a slice of the oldest events. True if there may be more to drop."""
-        too_big = self.used_bytes() > max_bytes
-        oldest_slice = "SELECT seq FROM events ORDER BY seq LIMIT 500"
+        self._clock.compare_with_wall()
+        query = "SELECT max(seq) FROM (SELECT seq FROM events WHERE seq <= ? ORDER BY seq LIMIT ?)"
+        limits = self._last_to_prune(keep_seconds, max_bytes), PRUNED_AT_ONCE
+        if (last := self._db.execute(query, limits).fetchone()[0]) is None:
+            return False
         with self._db:
-            query = f"DELETE FROM events WHERE seq IN ({oldest_slice}) AND (? OR sent < ?)"
-            return self._db.execute(query, (too_big, oldest)).rowcount == 500
+            query = "DELETE FROM marks WHERE source = ? AND key <= ?"
+            self._db.execute(query, (SPANS, last.to_bytes(8)))
+            dropped = self._db.execute("DELETE FROM events WHERE seq <= ?", [last]).rowcount
+        return dropped == PRUNED_AT_ONCE
 
 
 @contextmanager
@@ -228,6 +270,14 @@ def time_of_sighting(path: Path, seq: int) -> float | None:
     with reading(path) as database:
         query = "SELECT taken FROM events WHERE seq = ? AND type IN ('identity', 'left')"
         return next((float(taken) for (taken,) in database.execute(query, [seq])), None)
+
+
+def read_spans(path: Path) -> dict[int, tuple[float, float]]:
+    """What `span_mark` stored, by `seq`."""
+    with reading(path) as database:
+        rows = database.execute("SELECT key, mark FROM marks WHERE source = ?", [SPANS])
+        parts = {int.from_bytes(key): mark.split() for key, mark in rows}
+        return {seq: (float(before), float(after)) for seq, (before, after) in parts.items()}
 
 
 def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:

@@ -19,6 +19,7 @@ from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
 from fisherd.sources.camera.reader import CameraReader
 from fisherd.sources.camera.stream import NO_FRAMES
+from fisherd.visits.spans import Spans
 
 SILENT_SECONDS = 7.0
 
@@ -43,6 +44,7 @@ class CameraRunner(Runner):
         self._taken = threading.Condition()
         self._on_a_worker = False
         self._zero = 0.0
+        self._spans = Spans()
         self._generation = 0  # the gate's, when the pipeline last took the model
         self._present: tuple[list[Presence], int] = [], 0
 
@@ -127,12 +129,16 @@ class CameraRunner(Runner):
             self._zero = arrival.zero
             happenings = self._pipeline.step(arrival.frame, recogniser)
             self._publish(happenings, lambda: self.latency.observe(time.monotonic() - arrival.at))
+            tracks = (presence.track for presence in self._pipeline.present)
+            if marks := self._spans.after_frame(tracks, arrival.frame.seconds):
+                self.shared.publisher.submit(Batch([], marks))
 
     def _publish(self, happenings: list[Happening], then: Callable[[], None] | None = None) -> None:
         self._present = self._pipeline.present, self._generation
         if happenings:
             reports = [Report(protocol.event_for(h, self.name, self._zero), h) for h in happenings]
             events = self.store_faces(reports, self._generation)
-            self.shared.publisher.submit(Batch(events, then=then, generation=self._generation))
+            marks = self._spans.after_reports(reports, self._zero)
+            self.shared.publisher.submit(Batch(events, marks, then, generation=self._generation))
         elif then:
             then()

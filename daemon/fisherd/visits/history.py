@@ -11,13 +11,14 @@ from pathlib import Path
 import msgspec
 
 from fisherd.domain import Verdict
-from fisherd.events.journal import read_sightings, time_of_sighting
+from fisherd.events.journal import read_sightings, read_spans, time_of_sighting
 from fisherd.people.names import key
 from fisherd.protocol import seconds_of
 
 DAY = 86400.0
 LONGEST_VISIT = DAY  # how far outside the asked time a visit's other events are looked for
 FAR_FUTURE = 1e11
+OUTSIDE_ITS_VISIT = 10.0  # seconds; an event that is further from its `left` had another clock
 
 
 class Visit(msgspec.Struct, gc=False):
@@ -64,10 +65,20 @@ def _visit_key(run: int, event: Visit) -> object:
     return (run, event.seq) if event.track is None else (run, event.source, event.track)
 
 
+def _extend(visit: Visit, event: Visit) -> None:
+    """Take a later event of the same track into the visit."""
+    visit.verdict, visit.name = event.verdict, event.name
+    first, last = min(visit.first, event.first), max(visit.last, event.last)
+    if event.first_seen and last - first > event.last - event.first + OUTSIDE_ITS_VISIT:
+        first, last = event.first, event.last
+    visit.first, visit.last = first, last
+
+
 def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[Visit]:
     found: dict[object, Visit] = {}
     visit_of: dict[int, Visit] = {}
     corrections: dict[int, Visit] = {}  # the last for each visit, by the visit's `seq`
+    spans = read_spans(journal)
     for run, taken, body in read_sightings(journal, start - LONGEST_VISIT, end + LONGEST_VISIT):
         event = _decode(body)
         if event.corrects is not None:
@@ -76,9 +87,13 @@ def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[V
             continue
         event.first, event.last = seconds_of(event.first_seen) if event.first_seen else taken, taken
         visit = visit_of[event.seq] = found.setdefault(_visit_key(run, event), event)
-        if visit is not event:
+        if visit is event and event.seq in spans:
+            before, after = spans[event.seq]
+            visit.first, visit.last = taken - before, taken + after
+        elif visit.seq in spans:
             visit.verdict, visit.name = event.verdict, event.name
-            visit.first, visit.last = min(visit.first, event.first), max(visit.last, event.last)
+        elif visit is not event:
+            _extend(visit, event)
     for seq, correction in corrections.items():
         if not correction.undone:
             visit, name = visit_of[seq], correction.name
@@ -124,7 +139,7 @@ def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTUR
 def last_seen(journal: Path, names: Iterable[str]) -> dict[str, float]:
     """When each was last seen within a month, by the name's `key`."""
     wanted, now, seen = set(map(key, names)), datetime.now().timestamp(), dict[str, float]()
-    edges = (FAR_FUTURE, *(now - back * DAY for back in (1, 7, 31)))
+    edges = [now + away * DAY for away in (1, -1, -7, -31)]  # later ones had a fast clock
     for end, start in pairwise(edges) if journal.exists() else ():
         if wanted <= seen.keys():
             break

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,12 +22,14 @@ class Snapshots:
         self._folder = settings.state / "snapshots"
         self._seconds = settings.events.snapshot_hours * 3600
         self._sweep_at = 0.0
+        self._saved_at: dict[Path, float] = {}  # monotonic, so that setting the clock ages none
 
     def save(self, image: Grey) -> Path | None:
         """Return its path, or None if snapshots are off or it could not be written."""
         if not self._seconds:
             return None
         path = self._folder / f"{secrets.token_hex(8)}.jpg"
+        self._saved_at[path] = time.monotonic()
         try:
             self._folder.mkdir(exist_ok=True)
             write_whole(path, pictures.to_jpeg(Image.fromarray(image), 1280, 85))
@@ -41,17 +44,23 @@ class Snapshots:
             return
         self._sweep_at = now + min(60, self._seconds / 4 or 3600)
         try:
-            self._delete(before=time.time() - self._seconds)
+            for path in self._files():
+                with suppress(FileNotFoundError):
+                    age = max(0.0, time.time() - path.stat().st_mtime)
+                    if now - self._saved_at.setdefault(path, now - age) >= self._seconds:
+                        path.unlink()
+            for path, saved_at in list(self._saved_at.items()):
+                if now - saved_at >= self._seconds:
+                    del self._saved_at[path]
         except OSError as error:
             log.error("Old snapshots could not be deleted: %s", error.strerror)
 
     def clear(self) -> None:
-        self._delete(before=float("inf"))
+        for path in self._files():
+            path.unlink(missing_ok=True)
 
-    def _delete(self, before: float) -> None:
+    def _files(self) -> Iterator[Path]:
         # Not `glob`, which takes a folder that it may not read for an empty one.
         for path in self._folder.iterdir() if self._folder.exists() else ():
-            with suppress(FileNotFoundError):
-                is_ours = path.suffix == ".jpg" or path.match(PARTIAL_FILES)
-                if is_ours and path.stat().st_mtime < before:
-                    path.unlink()
+            if path.suffix == ".jpg" or path.match(PARTIAL_FILES):
+                yield path
