@@ -3,8 +3,10 @@
 import csv
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +14,12 @@ from fisherd import protocol
 from fisherd.cli import options
 from fisherd.cli.filters import filters, matcher
 from fisherd.cli.output import local, print_json, say, table
+from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.system.text import plural
+
+if TYPE_CHECKING:
+    from fisherd.visits.history import Visit
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -35,6 +42,43 @@ def spreadsheet_safe(cell: object) -> object:
         return cell
     runs = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
     return f"'{cell}" if runs else cell
+
+
+def _read(journal: Path, start: float, end: float) -> list["Visit"]:
+    """Return the visits in that time, and say what the journal lacks of it."""
+    from fisherd.events.journal import read_losses
+    from fisherd.visits import history
+
+    visits = history.visits(journal, start, end)
+    losses = [
+        loss
+        for loss in read_losses(journal)
+        if (loss.after or start) <= end and (loss.before or end) >= start
+    ]
+    if losses:
+        after, before = losses[0].after, losses[-1].before
+        times = [
+            f" {word} {local(at)}" for word, at in (("after", after), ("before", before)) if at
+        ]
+        lost = plural(sum(loss.events for loss in losses), "event")
+        say(f"The journal was damaged, and lost {lost}{' and'.join(times)}.", err=True)
+    return visits
+
+
+def _read_despite_damage(settings: Settings, start: float, end: float) -> list["Visit"]:
+    from fisherd.events import journal, pages, repair
+    from fisherd.service import control
+
+    path = settings.journal_path
+    with suppress(journal.DamagedJournalError):
+        is_suspect = not control.is_served(settings.state) and pages.log_is_damaged(path)
+        if not (is_suspect or journal.repair_request(path).exists()):
+            return _read(path, start, end)
+    say(
+        f"{path} is damaged, and the daemon will repair it. This is all that can be read.", err=True
+    )
+    with repair.salvaged_copy(path) as copy:
+        return _read(copy, start, end)
 
 
 @click.command()
@@ -74,7 +118,7 @@ def history(
         finish_interrupted_changes(settings)
     except (FisherdError, OSError) as error:
         say(f"The history may be out of date: {error}", err=True)
-    visits = filter(matcher(wanted), history.visits(settings.journal_path, *span))
+    visits = filter(matcher(wanted), _read_despite_damage(settings, *span))
     when = protocol.timestamp if as_json else local
     rows: list[tuple[object, ...]]
     if daily:

@@ -59,6 +59,14 @@ class RunningClock:
         reading = max(EARLIEST, min(time.time(), newest or float("inf")))
         return cls(msgspec.json.encode(_Saved(reading, [_Lead(0.0, 0.0)] if newest else [])))
 
+    @staticmethod
+    def is_readable(saved: bytes) -> bool:
+        try:
+            msgspec.json.decode(saved, type=_Saved)
+        except (msgspec.DecodeError, UnicodeError):
+            return False
+        return True
+
     def now(self) -> float:
         return self._zero + self._uptime()
 

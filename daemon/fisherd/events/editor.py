@@ -1,22 +1,28 @@
-"""Renaming and erasing people in the journal, on the caller's thread, while events go on."""
+"""Renaming, erasing and repairing in the journal, on the caller's thread, while events go on."""
 
 import sqlite3
+import threading
 import time
+import zlib
 from collections.abc import Callable, Container, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
-from fisherd.events import journal
+from fisherd.events import journal, repair
 from fisherd.events.recorder import Recorder
-from fisherd.people.name_changes import Forgetting, NameChange, PersonName
+from fisherd.events.salvage import Salvaged
+from fisherd.people.name_changes import NameChange, PersonName
 
 READER_WAIT_SECONDS = 3.0
+
+T = TypeVar("T")
 
 
 class _Personal(msgspec.Struct, gc=False):
@@ -30,18 +36,14 @@ class _Personal(msgspec.Struct, gc=False):
 _personal = msgspec.json.Decoder(_Personal).decode
 
 
-def _rows(database: sqlite3.Connection) -> Iterator[tuple[int, bytes, _Personal | None]]:
-    """Yield each event's `seq`, body and fields, which are None if it is damaged.
-
-    The caller may change the table meanwhile.
-    """
-    seq, query = -1, "SELECT seq, body FROM events WHERE seq > ? ORDER BY seq LIMIT 500"
+def _rows(database: sqlite3.Connection) -> Iterator[tuple[int, bytes, _Personal]]:
+    """Yield each event's `seq`, body and fields. The caller may change the table meanwhile."""
+    seq, query = -1, "SELECT seq, body, checksum FROM events WHERE seq > ? ORDER BY seq LIMIT 500"
     while rows := database.execute(query, [seq]).fetchall():
-        for seq, body in rows:
-            try:
-                yield seq, body, _personal(body)
-            except (msgspec.DecodeError, UnicodeError, TypeError):
-                yield seq, body, None
+        for seq, body, checksum in rows:
+            if not journal.is_sound(body, checksum):  # it may hold the name
+                raise sqlite3.DatabaseError("an event is damaged")
+            yield seq, body, _personal(body)
 
 
 def _truncate_wal(database: sqlite3.Connection) -> bool:
@@ -62,6 +64,49 @@ class JournalEditor:
         [Callable[[], None]], None
     ]  # runs it on the recorder's thread, and waits
     publish: Callable[[protocol.Event], None]
+    on_repair: Callable[[Salvaged], None] = lambda _: None
+    _lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def check(self) -> None:
+        """Read the whole journal, and ask for a repair if it is damaged."""
+        with self._lock:  # a reader would keep `erase_old_bytes` from finishing
+            if repair.is_damaged(self.path, thorough=True):
+                journal.request_repair(self.path)
+
+    def repair(self) -> None:
+        """Replace the journal with all that can be read of it."""
+
+        def divert() -> None:
+            if not self.recorder.fault:
+                self.recorder.divert_to(journal.Journal(journal.side_path(self.path)))
+
+        def swap() -> None:
+            self.recorder.close()
+            self.recorder.end_diversion(checkpointed=True)
+            repair.put_in_place(self.path)
+            self.recorder.check_journal()
+
+        with self._lock:
+            try:
+                self.on_recorder_thread(divert)
+                self.on_repair(repair.prepare(self.path))
+            except sqlite3.Error as error:
+                raise FisherdError(f"the damaged journal could not be repaired: {error}") from None
+            finally:
+                self.on_recorder_thread(swap)
+
+    def despite_damage(self, work: Callable[[], T]) -> T:
+        """Do some work on the journal. If it meets damage, repair that and do it again."""
+        try:
+            return work()
+        except FisherdError as error:
+            is_wanted = journal.repair_request(self.path).exists
+            if not (isinstance(error, journal.DamagedJournalError) or is_wanted()):
+                raise
+            with self._lock:  # another thread may have been repairing it
+                if is_wanted():
+                    self.repair()
+        return work()
 
     def flush(self) -> None:
         """Wait until every event so far is on the disk."""
@@ -79,13 +124,16 @@ class JournalEditor:
 
     def has_named(self, person: PersonName, except_corrections_of: Container[int] = ()) -> bool:
         """Whether any event bears that name."""
-        self.flush()
-        with journal.reading(self.path) as database:
-            return any(
-                person.matches(fields.name) and fields.corrects not in except_corrections_of
-                for *_, fields in _rows(database)
-                if fields
-            )
+
+        def search() -> bool:
+            self.flush()
+            with journal.reading(self.path) as database:
+                return any(
+                    person.matches(fields.name) and fields.corrects not in except_corrections_of
+                    for *_, fields in _rows(database)
+                )
+
+        return self.despite_damage(search)
 
     @contextmanager
     def _exclusive_connection(self) -> Iterator[sqlite3.Connection]:
@@ -105,31 +153,37 @@ class JournalEditor:
                 )
                 side.close()
         except sqlite3.Error as error:
-            if journal.is_damage(error):
-                self.on_recorder_thread(partial(self.recorder.fail, error))
+            if journal.is_damage(error) or not hasattr(error, "sqlite_errorcode"):
+                journal.request_repair(self.path)
+                raise journal.DamagedJournalError(f"the journal {self.path} is damaged") from None
             raise FisherdError(f"the journal cannot be changed: {error}") from None
 
     def rewrite(self, change: NameChange) -> int:
         """Apply the change to every event, in one transaction. Return how many it touched."""
+        with self._lock:
+            return self.despite_damage(partial(self._rewrite, change))
+
+    def _rewrite(self, change: NameChange) -> int:
         touched = 0
         with self._exclusive_connection() as database, database:
             for seq, body, fields in _rows(database):
-                if fields is None:
-                    if isinstance(change, Forgetting):  # it is unreadable, and may hold the name
-                        database.execute("DELETE FROM events WHERE seq = ?", [seq])
-                    continue
                 after = {
                     "name": change.name_after(fields.name),
                     "file": change.path_after(fields.file),
                 }
                 if changed := {k: v for k, v in after.items() if v != getattr(fields, k)}:
                     body = protocol.encode(msgspec.json.decode(body) | changed)
-                    database.execute("UPDATE events SET body = ? WHERE seq = ?", (body, seq))
+                    query = "UPDATE events SET body = ?, checksum = ? WHERE seq = ?"
+                    database.execute(query, (body, zlib.crc32(body), seq))
                     touched += 1
         return touched
 
     def erase_old_bytes(self) -> None:
         """Leave nothing in the journal's files but the events as they now are."""
+        with self._lock:
+            self.despite_damage(self._erase_old_bytes)
+
+    def _erase_old_bytes(self) -> None:
         with self._exclusive_connection() as database:
             if is_clean := _truncate_wal(database):
                 database.execute("VACUUM")  # page splits leave copies that no delete reaches

@@ -1,15 +1,19 @@
 """The SQLite journal: recent events, and which watched files are done."""
 
 import os
+import re
 import secrets
 import shutil
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from fisherd import protocol
 from fisherd.errors import FisherdError
@@ -17,6 +21,8 @@ from fisherd.events.ageing import EARLIEST, RunningClock
 from fisherd.protocol import Event
 
 FORMAT = 2
+HIGHEST_FORMAT = 255  # that there will ever be; a higher number is damage
+INTO_EVENTS = "INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 PRUNED_AT_ONCE = 500
 SPANS = "spans"  # the source of the marks that hold visits' lengths
 CHECKPOINT_PAGES = 1000  # SQLite's default
@@ -39,11 +45,28 @@ COMMIT;
 _FORMAT_2 = """
 BEGIN;
 ALTER TABLE head ADD COLUMN clock BLOB;
+ALTER TABLE head ADD COLUMN expired_seq INTEGER;
+ALTER TABLE head ADD COLUMN expired_at REAL;
+UPDATE head SET expired_seq = coalesce((SELECT min(seq) - 1 FROM events), seq);
+ALTER TABLE events ADD COLUMN checksum INTEGER;
+CREATE TABLE losses (last INTEGER PRIMARY KEY, count INTEGER, after REAL, before REAL);
 PRAGMA user_version = 2;
 COMMIT;
 """
 
 Marks = Mapping[tuple[str, bytes], str | None]  # None removes a mark
+
+
+class DamagedJournalError(FisherdError):
+    pass
+
+
+class Loss(NamedTuple):
+    """Events that damage destroyed, between the times of their neighbours."""
+
+    events: int
+    after: float | None
+    before: float | None
 
 
 def new_epoch() -> str:
@@ -56,13 +79,63 @@ def span_mark(seq: int, span: tuple[float, float] | None) -> Marks:
     return {(SPANS, seq.to_bytes(8)): text}
 
 
+def is_mark(source: object, key: object, mark: object) -> bool:
+    if not (isinstance(source, str) and isinstance(key, bytes) and isinstance(mark, str)):
+        return False
+    return source != SPANS or bool(re.fullmatch(r"[0-9]+\.[0-9]+ [0-9]+\.[0-9]+", mark))
+
+
+def row_of(event: Event, run: int, sent: float) -> tuple[Any, ...]:
+    taken, body = protocol.seconds_of(protocol.taken_at(event)), protocol.encode(event)
+    return event.seq, event.epoch, run, sent, taken, protocol.type_of(event), body, zlib.crc32(body)
+
+
+def sound_event(body: object, checksum: object) -> Event | None:
+    """The event in a row, or None if it is damaged. Rows from format 1 have no checksum."""
+    if not isinstance(body, bytes) or checksum not in (None, zlib.crc32(body)):
+        return None
+    try:
+        event = protocol.decode(body)
+        for text in (protocol.taken_at(event), getattr(event, "first_seen", event.time)):
+            protocol.seconds_of(text)
+    except (msgspec.DecodeError, ValueError):
+        return None
+    return event
+
+
+def is_sound(body: object, checksum: object) -> bool:
+    if checksum is None:
+        return sound_event(body, None) is not None
+    return isinstance(body, bytes) and zlib.crc32(body) == checksum
+
+
+def checksums(database: sqlite3.Connection) -> str:
+    """What to select for an event's checksum."""
+    return "checksum" if format_of(database) > 1 else "NULL"
+
+
+def repair_request(path: Path) -> Path:
+    """The file that asks the state's lock holder for a repair, and keeps new writers out."""
+    return Path(f"{path}.repair")
+
+
+def request_repair(path: Path) -> None:
+    with suppress(OSError):
+        repair_request(path).touch()
+
+
 def is_damage(error: sqlite3.Error) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def format_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def check_format(database: sqlite3.Connection, path: Path) -> int:
-    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if not 0 <= (version := format_of(database)) <= HIGHEST_FORMAT:
+        raise sqlite3.DatabaseError("its header is damaged")
     if version > FORMAT:
         raise FisherdError(
             f"{path} has format {version}, and this fisherd reads up to {FORMAT}. Upgrade fisherd."
@@ -71,7 +144,7 @@ def check_format(database: sqlite3.Connection, path: Path) -> int:
 
 
 def set_aside(path: Path) -> None:
-    """Keep a damaged journal for salvage, and free its place."""
+    """Keep a damaged journal under another name, and free its place."""
     for suffix in _SUFFIXES:
         if (part := Path(f"{path}{suffix}")).exists():
             part.replace(f"{path}.damaged{suffix}")
@@ -118,6 +191,8 @@ def connect(path: Path) -> sqlite3.Connection:
 class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
+        if repair_request(path).exists():
+            raise sqlite3.OperationalError("it is damaged, and is being repaired")
         path.touch(0o660)  # SQLite would make it read-only for the group
         self._db, self._closed = connect(path), threading.Event()
         self._checkpointer: threading.Thread | None = None
@@ -143,26 +218,14 @@ class Journal:
     def append(self, events: list[Event], marks: Marks, run: int, epoch: str, seq: int) -> None:
         """Commit the events and marks together. Track numbers are unique within a `run`."""
         now = self._clock.now()
-        rows = [
-            (
-                event.seq,
-                event.epoch,
-                run,
-                now,
-                protocol.seconds_of(protocol.taken_at(event)),
-                protocol.type_of(event),
-                protocol.encode(event),
-            )
-            for event in events
-        ]
-        self._write(rows, marks, epoch, seq)
+        self._write([row_of(event, run, now) for event in events], marks, epoch, seq)
 
     def _write(self, rows: Iterable[Any], marks: Marks, epoch: str, seq: int) -> None:
         if self._checkpointer and not self._checkpointer.is_alive():
             self._checkpointer = None
             self._db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
         with self._db:
-            self._db.executemany("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany(f"INSERT OR REPLACE {INTO_EVENTS}", rows)
             for key, mark in marks.items():
                 if mark is not None:
                     self._db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (*key, mark))
@@ -183,7 +246,7 @@ class Journal:
             return
         try:
             with closing(Journal(path)) as side:
-                query = "SELECT seq, epoch, run, ?, taken, type, body FROM events"
+                query = "SELECT seq, epoch, run, ?, taken, type, body, checksum FROM events"
                 rows = side._db.execute(query, [self._clock.now()]).fetchall()
                 found = side._db.execute("SELECT source, key, nullif(mark, '') FROM marks")
                 marks, epoch, seq = {row[:2]: row[2] for row in found}, side.epoch, side.seq
@@ -219,8 +282,16 @@ class Journal:
         return dict(self._db.execute("SELECT key, mark FROM marks WHERE source = ?", (source,)))
 
     def after(self, seq: int, epoch: str, limit: int) -> list[tuple[int, bytes]]:
-        query = "SELECT seq, body FROM events WHERE seq > ? AND epoch = ? ORDER BY seq LIMIT ?"
-        return self._db.execute(query, (seq, epoch, limit)).fetchall()
+        def sound(rows: Iterable[tuple[int, bytes, int | None]]) -> Iterator[tuple[int, bytes]]:
+            for number, body, checksum in rows:
+                if is_sound(body, checksum):
+                    yield number, body
+                else:
+                    request_repair(self._path)
+
+        query = "SELECT seq, body, checksum FROM events WHERE seq > ? AND epoch = ? ORDER BY seq"
+        with closing(self._db.execute(query, (seq, epoch))) as rows:
+            return list(islice(sound(rows), limit))
 
     def used_bytes(self) -> int:
         pages, free, size = (
@@ -248,6 +319,9 @@ class Journal:
         with self._db:
             query = "DELETE FROM marks WHERE source = ? AND key <= ?"
             self._db.execute(query, (SPANS, last.to_bytes(8)))
+            self._db.execute("DELETE FROM losses WHERE last <= ?", [last])
+            when = "(SELECT taken FROM events WHERE seq = ?1)"
+            self._db.execute(f"UPDATE head SET expired_seq = ?1, expired_at = {when}", [last])
             dropped = self._db.execute("DELETE FROM events WHERE seq <= ?", [last]).rowcount
         return dropped == PRUNED_AT_ONCE
 
@@ -261,8 +335,20 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             check_format(database, path)
             yield database
-    except sqlite3.Error as error:
-        raise FisherdError(f"the journal {path} cannot be read: {error}") from None
+    except (sqlite3.Error, UnicodeError) as error:
+        # Our queries are right, so a plain SQL error means that the schema is damaged.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise FisherdError(f"the journal {path} cannot be read: {error}") from None
+        request_repair(path)
+        # Not SQLite's message, which may quote an event.
+        raise DamagedJournalError(f"the journal {path} is damaged") from None
+
+
+def read_losses(path: Path) -> list[Loss]:
+    with reading(path) as database:
+        query = "SELECT count, after, before FROM losses"
+        return [Loss(*row) for row in database.execute(query)] if format_of(database) > 1 else []
 
 
 def time_of_sighting(path: Path, seq: int) -> float | None:
@@ -275,7 +361,9 @@ def time_of_sighting(path: Path, seq: int) -> float | None:
 def read_spans(path: Path) -> dict[int, tuple[float, float]]:
     """What `span_mark` stored, by `seq`."""
     with reading(path) as database:
-        rows = database.execute("SELECT key, mark FROM marks WHERE source = ?", [SPANS])
+        rows = database.execute("SELECT key, mark FROM marks WHERE source = ?", [SPANS]).fetchall()
+        if not all(is_mark(SPANS, *row) for row in rows):
+            raise sqlite3.DatabaseError("a mark is damaged")
         parts = {int.from_bytes(key): mark.split() for key, mark in rows}
         return {seq: (float(before), float(after)) for seq, (before, after) in parts.items()}
 
@@ -283,12 +371,14 @@ def read_spans(path: Path) -> dict[int, tuple[float, float]]:
 def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, float, bytes]]:
     """Yield run, time taken and body of the sightings in that time, then of all corrections."""
     with reading(path) as database:
-        yield from database.execute(
-            "SELECT run, taken, body FROM events WHERE seq IN (SELECT seq FROM events "
-            "INDEXED BY sightings WHERE type IN ('identity', 'left') "
-            "AND taken BETWEEN ? AND ?) ORDER BY seq",
-            (start, end),
+        rows = f"SELECT run, taken, body, {checksums(database)} FROM events WHERE"
+        sightings = (
+            f"{rows} seq IN (SELECT seq FROM events INDEXED BY sightings "
+            "WHERE type IN ('identity', 'left') AND taken BETWEEN ? AND ?) ORDER BY seq"
         )
-        yield from database.execute(
-            "SELECT run, taken, body FROM events WHERE type = 'corrected' ORDER BY seq"
-        )
+        corrections = f"{rows} type = 'corrected' ORDER BY seq"
+        for query, values in ((sightings, [start, end]), (corrections, [])):
+            for run, taken, body, checksum in database.execute(query, values):
+                if not (is_sound(body, checksum) and isinstance(taken, float)):
+                    raise sqlite3.DatabaseError("an event is damaged")
+                yield run, taken, body

@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 
 import msgspec
 
@@ -47,7 +46,7 @@ class Recorder:
         self._run = time.time_ns() // 1000
 
     def fail(self, error: sqlite3.Error | OSError) -> None:
-        """Go on without the journal. A damaged one is set aside."""
+        """Go on without the journal. A damaged one waits for its repair."""
         damaged = (
             isinstance(error, sqlite3.Error) and journal.is_damage(error) and not self._is_diverted
         )
@@ -58,9 +57,7 @@ class Recorder:
         self.fault, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS * (not damaged)
         self.close()
         if damaged:
-            log.error("The damaged journal is kept as %s.damaged", self._path)
-            with suppress(OSError):
-                journal.set_aside(self._path)
+            journal.request_repair(self._path)
 
     def close(self) -> None:
         for each in filter(None, (self._journal, self._side)):

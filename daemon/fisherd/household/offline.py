@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 from fisherd.config.settings import MqttSettings, Settings
 from fisherd.errors import ConfigError
+from fisherd.events import repair
 from fisherd.events.editor import JournalEditor
 from fisherd.events.gate import Gate
 from fisherd.events.recorder import Recorder
@@ -48,6 +49,7 @@ def offline_household(settings: Settings) -> Iterator[Household]:
         folder = reloader.stored.origin.folder
         if folder != printable(str(settings.people.resolve())):
             raise ConfigError(f"this state's model came from {folder}; give that with --people")
+    repair.before_opening(settings.journal_path)
     with closing(Recorder(settings)) as recorder:
 
         def record(event: Event) -> None:

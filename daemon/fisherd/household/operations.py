@@ -174,8 +174,8 @@ class Household:
         return result
 
     def _visit_with(self, seq: int) -> VisitEvents | None:
-        self._journal.flush()
-        return history.visit_with(self._settings.journal_path, seq)
+        self._journal.despite_damage(self._journal.flush)
+        return self._journal.despite_damage(lambda: history.visit_with(self._journal.path, seq))
 
     def _mark_recent(self, visit: VisitEvents, corrected_to: str | None) -> None:
         for event in visit.events:
@@ -251,9 +251,8 @@ class Household:
                 self.changes.resume()
                 stored = self._reloader.refresh()
         everyone = roster(stored, folder) if stored else []
-        seen = history.last_seen(
-            self._settings.journal_path, (p.name for p in everyone if p.photos)
-        )
+        wanted = [person.name for person in everyone if person.photos]
+        seen = self._journal.despite_damage(lambda: history.last_seen(self._journal.path, wanted))
         for person in everyone:
             if at := seen.get(names.key(person.name)):
                 person.last_seen = protocol.timestamp(at)

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 from fisherd import protocol
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.events import repair
 from fisherd.events.editor import JournalEditor
 from fisherd.events.gate import Gate
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.events.recorder import Recorder
+from fisherd.events.salvage import Salvaged
 from fisherd.events.sockets import Sockets
 from fisherd.household.intake import capture_views
 from fisherd.household.operations import Household
@@ -24,6 +26,7 @@ from fisherd.models.reloader import Reloader
 from fisherd.service import control
 from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
+from fisherd.service.journal_watch import watch_journal
 from fisherd.service.metrics import Metrics
 from fisherd.service.notify import notify_systemd
 from fisherd.service.retries import resume_changes, retry_changes
@@ -58,13 +61,20 @@ class Daemon:
         self.metrics, gate = Metrics(), Gate()
         self.recent = RecentFaces(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
+        notify_systemd("EXTEND_TIMEOUT_USEC=900000000")  # a large journal is slow to repair
+        if salvaged := repair.before_opening(settings.journal_path):
+            self._count_repair(salvaged)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
         self.publisher = Publisher(self.recorder, gate, Sockets(settings), self._heartbeat)
         self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
-        journal = JournalEditor(
-            settings.journal_path, self.recorder, self.publisher.call, self._publish
+        self._journal = JournalEditor(
+            settings.journal_path,
+            self.recorder,
+            self.publisher.call,
+            self._publish,
+            self._count_repair,
         )
-        self.household = Household(self.reloader, journal, gate, self.recent)
+        self.household = Household(self.reloader, self._journal, gate, self.recent)
         self.runners: dict[str, Runner] = {}
         self.cameras: dict[str, CameraRunner] = {}
         workers, failed = min(len(os.sched_getaffinity(0)), MOST_WORKERS), self.metrics.errors.inc
@@ -78,6 +88,10 @@ class Daemon:
         )
         self._enrolled: frozenset[str] = frozenset()
         self._ready = threading.Event()
+
+    def _count_repair(self, salvaged: Salvaged) -> None:
+        self.metrics.journal_failures.inc()
+        self.metrics.lost_events.inc(salvaged.lost or 0)
 
     def _add_sources(self) -> None:
         shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
@@ -211,6 +225,8 @@ class Daemon:
         self._camera_pool.start()
         self._file_pool.start()
         threading.Thread(target=self._follow_people, name="changes", daemon=True).start()
+        watching = self._journal, self.settings.events.keep_days * 86400, self.stop
+        threading.Thread(target=watch_journal, args=watching, name="journal", daemon=True).start()
         if self.mqtt:
             self.mqtt.start()
         control.serve(self.settings, self._answer)

@@ -40,7 +40,8 @@ class Metrics:
         self.gauge("build_info", "The running version.", ["version"]).labels(__version__).set(1)
         self.reloads = self.counter("model_reloads", "Models loaded.")
         self.refusals = self.counter("model_refusals", "Models refused, and trainings that failed.")
-        self.journal_failures = self.counter("journal_failures", "Journal outages.")
+        self.journal_failures = self.counter("journal_failures", "Journal outages and repairs.")
+        self.lost_events = self.counter("journal_lost_events", "Events that damage destroyed.")
         self.errors = self.counter("internal_errors", "Unexpected errors; the log has each.")
         stages = self.histogram(
             "stage_seconds", "Time in each stage of the chain.", "stage", _SECONDS
