@@ -12,6 +12,7 @@ import click
 from fisherd.cli import options
 from fisherd.cli.output import colour_of, describe, say
 from fisherd.client import Message
+from fisherd.service.restart import handed_over, restart
 
 
 @click.command()
@@ -30,7 +31,7 @@ def run(config: Path | None, **flags: Any) -> None:
     """Run the daemon."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # there is nothing to save yet
-    settings = options.settings_from(config, **flags)
+    settings, lock = handed_over() or (options.settings_from(config, **flags), None)
 
     from fisherd.config.loading import with_default_folders
     from fisherd.service.daemon import Daemon
@@ -40,7 +41,7 @@ def run(config: Path | None, **flags: Any) -> None:
 
     start_logging()
     state.act_as_owner(settings.state)
-    daemon = Daemon(with_default_folders(settings))
+    daemon = Daemon(with_default_folders(settings), lock)
     server.serve(daemon)
     os.chdir("/")  # a training child would import from this folder, and fail once it is deleted
     log = logging.getLogger("fisherd")
@@ -55,6 +56,8 @@ def run(config: Path | None, **flags: Any) -> None:
     if settings.web.enabled:
         log.info("`fisherd link` prints the address of the web page.")
     daemon.run_until_signalled()
+    if daemon.must_restart:
+        restart(daemon.settings, daemon.lock)
     # A thread that is inside FFmpeg or a network cannot be interrupted, and must not be waited for.
     sys.stderr.flush()
     os._exit(0)

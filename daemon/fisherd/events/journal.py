@@ -26,6 +26,7 @@ INTO_EVENTS = "INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 PRUNED_AT_ONCE = 500
 SPANS = "spans"  # the source of the marks that hold visits' lengths
 CHECKPOINT_PAGES = 1000  # SQLite's default
+UNCLAIMED = "unclaimed"  # the source of restored marks whose folder's new path was not known
 _SUFFIXES = ("", "-wal", "-shm")
 # Each script takes a journal to the next format.
 _FORMAT_1 = """
@@ -279,7 +280,15 @@ class Journal:
             self._checkpointer.start()
 
     def marks(self, source: str) -> dict[bytes, str]:
-        return dict(self._db.execute("SELECT key, mark FROM marks WHERE source = ?", (source,)))
+        """A source's marks. One that has none takes those that a restore could not place."""
+        query = "SELECT key, mark FROM marks WHERE source = ?"
+        if own := dict(self._db.execute(query, [source])):
+            return own
+        if unclaimed := dict(self._db.execute(query, [UNCLAIMED])):
+            with self._db:
+                rows = ((source, *row) for row in unclaimed.items())
+                self._db.executemany("INSERT INTO marks VALUES (?, ?, ?)", rows)
+        return unclaimed
 
     def after(self, seq: int, epoch: str, limit: int) -> list[tuple[int, bytes]]:
         def sound(rows: Iterable[tuple[int, bytes, int | None]]) -> Iterator[tuple[int, bytes]]:

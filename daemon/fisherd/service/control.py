@@ -34,7 +34,11 @@ class PageAddress(Request[str]):
     pass
 
 
-DaemonRequest = HouseholdRequest | Capture | PageAddress
+class PeopleFolder(Request[bytes | None]):
+    """The result is None with a fixed model."""
+
+
+DaemonRequest = HouseholdRequest | Capture | PageAddress | PeopleFolder
 
 
 class NoDaemonError(FisherdError):

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from fisherd import protocol
 from fisherd.config.settings import Settings
@@ -23,7 +23,7 @@ from fisherd.household.operations import Household
 from fisherd.household.requests import Offered
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
-from fisherd.service import control
+from fisherd.service import control, restoring
 from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
 from fisherd.service.journal_watch import watch_journal
@@ -50,14 +50,15 @@ STUCK_ON_A_FILE_SECONDS = 300.0  # a long clip on a small machine is slow, not s
 
 
 class Daemon:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, lock: BinaryIO | None = None) -> None:
         self.settings, self.stop = settings, threading.Event()
-        self._lock = state.try_lock(settings.state)
-        if self._lock is None:
+        if (lock := lock or state.try_lock(settings.state)) is None:
             raise FisherdError(
                 f"another fisherd is running on {settings.state}. Stop it, or give this one "
                 "its own `state`."
             )
+        self.lock, self.must_restart = lock, False
+        restoring.finish(settings)
         self.metrics, gate = Metrics(), Gate()
         self.recent = RecentFaces(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
@@ -122,6 +123,8 @@ class Daemon:
             return self.capture(request.source, request.seconds)
         if isinstance(request, control.PageAddress):
             return self.settings.http
+        if isinstance(request, control.PeopleFolder):
+            return None if self.settings.model else os.fsencode(self.settings.people)
         return self.household.perform(request)
 
     def _follow_people(self) -> None:
@@ -213,10 +216,19 @@ class Daemon:
         parts = [f"{len(self._enrolled)} people", f"{up} of {len(self.runners)} sources up"]
         return for_terminal("; ".join(parts + self.faults()[:1]))
 
+    def _look_for_a_restore(self) -> None:
+        """A restore replaces all that is open here, so it is finished by a fresh start."""
+        restoring.clear_abandoned(self.settings)
+        if restoring.is_pending(self.settings.state) and not self.stop.is_set():
+            log.info("Starting afresh, to restore a backup.")
+            self.must_restart = True
+            self.stop.set()
+
     def run_until_signalled(self) -> None:
         # A handler interrupts this thread, which may hold an event's lock, so it uses another.
         def on_signal(number: int, _frame: object) -> None:
             action = self.reloader.reload if number == signal.SIGHUP else self.stop.set
+            self.must_restart &= number == signal.SIGHUP
             threading.Thread(target=action).start()
 
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -236,6 +248,7 @@ class Daemon:
             if runner not in waiting:
                 runner.thread.start()
         while not (self._ready.wait(0.2) or self.stop.is_set()):
+            self._look_for_a_restore()
             training = not (
                 self.reloader.folder_fault or self.reloader.training_fault or self.settings.model
             )
@@ -248,6 +261,7 @@ class Daemon:
             if stuck := self.stuck():
                 log.critical("Not making progress: %s", stuck)
             notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
+            self._look_for_a_restore()
             self.recent.expire()
             for camera in self.cameras.values():
                 camera.check_for_silence()
@@ -255,7 +269,7 @@ class Daemon:
         self._shut_down()
 
     def _shut_down(self) -> None:
-        notify_systemd("STOPPING=1")
+        notify_systemd("WATCHDOG=1" if self.must_restart else "STOPPING=1")
         for camera in self.cameras.values():
             camera.finish()
         deadline = time.monotonic() + 0.6

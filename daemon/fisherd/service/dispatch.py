@@ -13,7 +13,7 @@ from fisherd.errors import FisherdError
 from fisherd.events.journal import side_path
 from fisherd.household.changes import ChangeLog
 from fisherd.household.requests import Enrol, FinishChanges, HouseholdRequest, R, Request
-from fisherd.service import control
+from fisherd.service import control, restoring
 from fisherd.system import state
 
 LOCK_WAIT_SECONDS = 60
@@ -32,6 +32,7 @@ def perform(settings: Settings, request: Request[R]) -> R:
     from fisherd.household.offline import offline_household  # it loads the networks
 
     os.chdir("/")  # a training child would import from this folder
+    restoring.finish(settings)
     make_default_people(settings)
     if isinstance(request, Enrol) and not settings.model_path.exists():
         settings.people.mkdir(parents=True, exist_ok=True)
@@ -41,6 +42,9 @@ def perform(settings: Settings, request: Request[R]) -> R:
 
 def finish_interrupted_changes(settings: Settings) -> None:
     """Finish what a crash left, before the history is read. A daemon does that itself."""
+    if restoring.is_pending(settings.state) and (lock := state.try_lock(settings.state)):
+        with lock:
+            restoring.finish(settings)
     unfinished = ChangeLog(settings.state).unfinished
     is_left = unfinished or side_path(settings.journal_path).exists()
     if is_left and not control.is_served(settings.state):

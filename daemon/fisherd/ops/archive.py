@@ -1,0 +1,115 @@
+"""The backup file: a gzipped tar with a manifest first, then `people/` and `state/`."""
+
+import gzip
+import io
+import tarfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal, InvalidOperation
+from typing import IO, Annotated, BinaryIO, NamedTuple
+
+import msgspec
+
+from fisherd.errors import FisherdError
+from fisherd.service.restoring import STATE_ENTRIES
+
+FORMAT = 1
+MANIFEST = "fisherd-backup.json"
+MOST_ENTRIES = 1_000_000
+LARGEST_READ = 1 << 20
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class Manifest(_Version):
+    made_at: Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+    entries: Annotated[int, msgspec.Meta(ge=0, le=MOST_ENTRIES)]
+    size: int  # of all entries, in bytes
+    has_people: bool
+    folders: dict[str, str]  # each watched folder's name, and the source of its marks
+
+
+class Entry(NamedTuple):
+    name: str
+    size: int = 0
+    modified_ns: int = 0
+    content: IO[bytes] | None = None  # None for a folder
+
+
+class _SmallReads(gzip.GzipFile):
+    def read(self, size: int | None = -1) -> bytes:
+        """`tarfile` reads an extended header whole, however large it claims to be."""
+        if size is None or not 0 <= size <= LARGEST_READ:
+            raise tarfile.ReadError("a header is too large")
+        return super().read(size)
+
+
+def write(file: BinaryIO, manifest: Manifest, entries: Iterator[Entry]) -> None:
+    def add(entry: Entry) -> None:
+        info = tarfile.TarInfo(entry.name)
+        info.type, info.mode = (
+            (tarfile.REGTYPE, 0o600) if entry.content else (tarfile.DIRTYPE, 0o700)
+        )
+        # To the nanosecond, or the model would no longer match its photos.
+        info.size, info.pax_headers = (
+            entry.size,
+            {"mtime": f"{Decimal(entry.modified_ns) / 10**9:f}"},
+        )
+        tar.addfile(info, entry.content)
+
+    text = msgspec.json.encode(manifest)
+    with gzip.GzipFile("", "wb", 1, file) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
+        add(Entry(MANIFEST, len(text), int(manifest.made_at) * 10**9, io.BytesIO(text)))
+        for entry in entries:
+            add(entry)
+
+
+def _is_ours(parts: Sequence[str]) -> bool:
+    if len(parts) < 2 or any(part in ("", ".", "..") or "\0" in part for part in parts):
+        return False
+    return parts[0] == "people" or (parts[0] == "state" and parts[1] in STATE_ENTRIES)
+
+
+def _entries(tar: tarfile.TarFile, packed: _SmallReads, manifest: Manifest) -> Iterator[Entry]:
+    count, size = manifest.entries, manifest.size
+    while info := tar.next():
+        count, size = count - 1, size - info.size
+        is_plain = info.type in (tarfile.REGTYPE, tarfile.DIRTYPE) and not info.issparse()
+        if min(count, size, info.size) < 0 or not (is_plain and _is_ours(info.name.split("/"))):
+            raise tarfile.ReadError(f"{info.name[:80]!r} does not belong in it")
+        modified = int(Decimal(info.pax_headers.get("mtime", info.mtime)) * 10**9)
+        yield Entry(info.name, info.size, modified, tar.extractfile(info))
+    # Only at its end does gzip compare its checksum.
+    if len(packed.read(LARGEST_READ)) == LARGEST_READ or count or size:
+        raise tarfile.ReadError("it does not hold what its manifest says")
+
+
+def _manifest(tar: tarfile.TarFile, name: str) -> Manifest:
+    info = tar.next()
+    content = info and info.name == MANIFEST and info.isfile() and tar.extractfile(info)
+    if not content:
+        raise FisherdError(f"{name} is not a fisherd backup")
+    text = content.read(LARGEST_READ)
+    if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+        raise FisherdError(
+            f"{name} has format {version}, and this fisherd reads up to {FORMAT}. Upgrade fisherd."
+        )
+    return msgspec.json.decode(text, type=Manifest)
+
+
+@contextmanager
+def reading(file: BinaryIO, name: str) -> Iterator[tuple[Manifest, Iterator[Entry]]]:
+    """Give the manifest and the entries. The file is sound only once those have all been read."""
+    file.seek(0)
+    try:
+        with _SmallReads("", "rb", fileobj=file) as packed, tarfile.TarFile(fileobj=packed) as tar:
+            manifest = _manifest(tar, name)
+            yield manifest, _entries(tar, packed, manifest)
+    except (
+        *(tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError),
+        *(ValueError, InvalidOperation, OverflowError, RecursionError),
+    ) as error:
+        raise FisherdError(f"{name} is damaged, or is not a fisherd backup: {error}") from None
