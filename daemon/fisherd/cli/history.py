@@ -1,11 +1,13 @@
 """`fisherd history`."""
 
 import csv
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, time, timedelta
 from pathlib import Path
+from time import localtime
 from typing import TYPE_CHECKING
 
 import click
@@ -14,7 +16,7 @@ from fisherd import protocol
 from fisherd.cli import options
 from fisherd.cli.filters import filters, matcher
 from fisherd.cli.output import local, print_json, say, table
-from fisherd.config.settings import Settings
+from fisherd.config.settings import EventSettings, Settings
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.system.text import plural
 
@@ -24,17 +26,47 @@ if TYPE_CHECKING:
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def _moment(text: str, *, end: bool) -> float:
+def _time_of_day(text: str) -> time:
+    if not (found := re.fullmatch(r"([01]?[0-9]|2[0-3])(?::([0-5][0-9]))?", text)):
+        raise ConfigError(f"--day-starts is {text!r}; give a time of day, such as 12 or 05:30")
+    return time(int(found[1]), int(found[2] or 0))
+
+
+def _moment(text: str, day_starts: time, *, end: bool) -> float:
     """Parse a date or a time. A date alone means the start or the `end` of that local day."""
-    today = date.today()
+    now = datetime.now()
+    today = now.date() - timedelta(days=now.time() < day_starts)
     text = str({"today": today, "yesterday": today - timedelta(days=1)}.get(text, text))
     try:
         moment = datetime.fromisoformat(text)
-        return (moment + timedelta(days=end and len(text) <= 10)).timestamp()
+        if len(text) <= 10:
+            moment = datetime.combine(moment + timedelta(days=end), day_starts)
+        return moment.timestamp()
     except (ValueError, OverflowError):
         raise ConfigError(
             f"{text!r} is no date; write 2027-01-31, '2027-01-31 08:00' or today"
         ) from None
+
+
+def _local_time_misleads(first: float, last: float) -> bool:
+    """Whether the clocks changed between the two, or either lies in an hour that comes twice."""
+    if localtime(first).tm_gmtoff != localtime(last).tm_gmtoff:
+        return True
+    return any(
+        localtime(at - 7200).tm_gmtoff != localtime(at + 7200).tm_gmtoff
+        and (moment := datetime.fromtimestamp(at)).timestamp()
+        != moment.replace(fold=1 - moment.fold).timestamp()
+        for at in (first, last)
+    )
+
+
+def _with_offset(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(" ", "seconds")
+
+
+def _local_format(spans: Sequence[tuple[float, float]]) -> Callable[[float], str]:
+    """Plain local time, which spreadsheets read, unless that would be wrong for some row."""
+    return _with_offset if any(_local_time_misleads(*span) for span in spans) else local
 
 
 def spreadsheet_safe(cell: object) -> object:
@@ -44,12 +76,19 @@ def spreadsheet_safe(cell: object) -> object:
     return f"'{cell}" if runs else cell
 
 
-def _read(journal: Path, start: float, end: float) -> list["Visit"]:
+def _read(journal: Path, limits: EventSettings, start: float, end: float) -> list["Visit"]:
     """Return the visits in that time, and say what the journal lacks of it."""
-    from fisherd.events.journal import read_losses
+    from fisherd.events.journal import expired_until, read_losses
     from fisherd.visits import history
 
     visits = history.visits(journal, start, end)
+    if (until := expired_until(journal)) is not None and start <= until:
+        say(
+            f"Events up to {local(until)} have expired, so this answer lacks them. To keep more, "
+            f"raise `events.keep_days` ({limits.keep_days:g}) or `max_megabytes` "
+            f"({limits.max_megabytes}).",
+            err=True,
+        )
     losses = [
         loss
         for loss in read_losses(journal)
@@ -73,12 +112,12 @@ def _read_despite_damage(settings: Settings, start: float, end: float) -> list["
     with suppress(journal.DamagedJournalError):
         is_suspect = not control.is_served(settings.state) and pages.log_is_damaged(path)
         if not (is_suspect or journal.repair_request(path).exists()):
-            return _read(path, start, end)
+            return _read(path, settings.events, start, end)
     say(
         f"{path} is damaged, and the daemon will repair it. This is all that can be read.", err=True
     )
     with repair.salvaged_copy(path) as copy:
-        return _read(copy, start, end)
+        return _read(copy, settings.events, start, end)
 
 
 @click.command()
@@ -86,12 +125,14 @@ def _read_despite_damage(settings: Settings, start: float, end: float) -> list["
 @click.option("--to", "--until", "end", metavar="DATE", help="Up to and including this.")
 @filters
 @click.option("--daily", is_flag=True, help="Each person's first and last sighting of each day.")
+@click.option("--day-starts", default="0", metavar="HH[:MM]", help="For --daily and dates. [0]")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @options.together(options.as_json, options.daemon_folders)
 def history(
     start: str | None,
     end: str | None,
     daily: bool,
+    day_starts: str,
     as_csv: bool,
     as_json: bool,
     config: Path | None,
@@ -107,9 +148,10 @@ def history(
     if as_csv and as_json:
         raise ConfigError("give --csv or --json, not both")
     settings = options.settings_from(config, people=people, state=state)
+    boundary = _time_of_day(day_starts)
     span = (
-        _moment(start, end=False) if start else 0.0,
-        _moment(end, end=True) if end else history.FAR_FUTURE,
+        _moment(start, boundary, end=False) if start else 0.0,
+        _moment(end, boundary, end=True) if end else history.FAR_FUTURE,
     )
     if span[0] > span[1]:
         raise ConfigError("--from is after --to")
@@ -118,20 +160,25 @@ def history(
         finish_interrupted_changes(settings)
     except (FisherdError, OSError) as error:
         say(f"The history may be out of date: {error}", err=True)
-    visits = filter(matcher(wanted), _read_despite_damage(settings, *span))
-    when = protocol.timestamp if as_json else local
+    visits = list(filter(matcher(wanted), _read_despite_damage(settings, *span)))
+    days = history.days(visits, *span, boundary) if daily else []
+    spans = [(d.first, d.last) for d in days] if daily else [(v.first, v.last) for v in visits]
+    when = protocol.timestamp if as_json else _local_format(spans)
     rows: list[tuple[object, ...]]
     if daily:
         header = "date name first last visits"
-        rows = [
-            (d.date, d.name, when(d.first), when(d.last), d.visits)
-            for d in history.days(visits, *span)
-        ]
+        rows = [(d.date, d.name, when(d.first), when(d.last), d.visits) for d in days]
     else:
         header = "first last name verdict source file seq"
         rows = [
             (when(v.first), when(v.last), v.name, v.verdict, v.source, v.file, v.seq)
             for v in visits
+        ]
+    if as_csv:
+        header += " first_utc last_utc seconds"
+        rows = [
+            (*row, protocol.timestamp(first), protocol.timestamp(last), round(last - first, 3))
+            for row, (first, last) in zip(rows, spans, strict=True)
         ]
     if as_json:
         print_json(*(dict(zip(header.split(), row, strict=True)) for row in rows))

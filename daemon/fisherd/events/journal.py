@@ -6,6 +6,7 @@ import secrets
 import shutil
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -329,8 +330,12 @@ class Journal:
             query = "DELETE FROM marks WHERE source = ? AND key <= ?"
             self._db.execute(query, (SPANS, last.to_bytes(8)))
             self._db.execute("DELETE FROM losses WHERE last <= ?", [last])
-            when = "(SELECT taken FROM events WHERE seq = ?1)"
-            self._db.execute(f"UPDATE head SET expired_seq = ?1, expired_at = {when}", [last])
+            self._db.execute(
+                "UPDATE head SET expired_seq = ?1, expired_at = (SELECT max(at) FROM ("
+                "SELECT taken AS at FROM events WHERE seq <= ?1 UNION ALL "
+                "SELECT expired_at FROM head) WHERE at <= ?2)",
+                (last, time.time()),
+            )
             dropped = self._db.execute("DELETE FROM events WHERE seq <= ?", [last]).rowcount
         return dropped == PRUNED_AT_ONCE
 
@@ -352,6 +357,23 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         request_repair(path)
         # Not SQLite's message, which may quote an event.
         raise DamagedJournalError(f"the journal {path} is damaged") from None
+
+
+def expired_until(path: Path) -> float | None:
+    """The time up to which events have been pruned, if any have."""
+    with reading(path) as database:
+        oldest = database.execute("SELECT seq, taken FROM events ORDER BY seq LIMIT 1").fetchone()
+        noted = "expired_at" if format_of(database) > 1 else "NULL"
+        head = database.execute(f"SELECT seq, {noted} FROM head").fetchone()
+        if head is None or not isinstance(until := head[1], float | None):
+            raise sqlite3.DatabaseError("its head is damaged")
+        if until is not None:
+            return until
+        # Format 1 did not note it, but the numbers tell.
+        first, taken = oldest or (head[0] + 1, time.time())
+        if format_of(database) > 1:
+            first = (database.execute("SELECT expired_seq FROM head").fetchone()[0] or 0) + 1
+        return float(taken) if first > 1 else None
 
 
 def read_losses(path: Path) -> list[Loss]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +19,7 @@ from fisherd.protocol import seconds_of
 DAY = 86400.0
 LONGEST_VISIT = DAY  # how far outside the asked time a visit's other events are looked for
 FAR_FUTURE = 1e11
+MIDNIGHT = time()
 OUTSIDE_ITS_VISIT = 10.0  # seconds; an event that is further from its `left` had another clock
 
 
@@ -116,23 +118,33 @@ def visit_with(journal: Path, seq: int) -> VisitEvents | None:
     return VisitEvents(digest, events, any(stands[-1:])) if events else None
 
 
-def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTURE) -> list[Day]:
-    """Each person's first and last sighting of each local day."""
+def days(
+    all_visits: Iterable[Visit],
+    start: float = 0.0,
+    end: float = FAR_FUTURE,
+    day_starts: time = MIDNIGHT,
+) -> list[Day]:
+    """Each person's first and last sighting of each local day, which has the date of its start."""
+
+    @cache
+    def end_of(day: date) -> float:
+        return datetime.combine(day + timedelta(days=1), day_starts).timestamp()
+
     found: dict[tuple[date, str], Day] = {}
-    midnights: dict[date, float] = {}
     for visit in all_visits:
         first = visit.first
         while visit.name and first <= visit.last:
-            if (day := date.fromtimestamp(first)) not in midnights:
-                midnights[day] = datetime.combine(day + timedelta(days=1), time()).timestamp()
-            last = min(visit.last, midnights[day] - 0.001)
+            day = date.fromtimestamp(first) - timedelta(days=1)
+            while end_of(day) <= first:
+                day += timedelta(days=1)
+            last = min(visit.last, end_of(day) - 0.001)
             if last >= start and first < end:
                 whose = day, key(visit.name)
                 entry = found.get(whose) or Day(day, visit.name, first, last)
                 entry.first, entry.last = min(entry.first, first), max(entry.last, last)
                 entry.visits += 1
                 found[whose] = entry
-            first = midnights[day]
+            first = end_of(day)
     return [found[whose] for whose in sorted(found)]
 
 
