@@ -9,7 +9,7 @@ import click
 
 from fisherd.cli import options
 from fisherd.cli.output import say, table
-from fisherd.errors import ConfigError
+from fisherd.errors import ConfigError, FisherdError
 
 if TYPE_CHECKING:
     from fisherd.events.keys import Keys
@@ -53,8 +53,10 @@ def add(name: str, output: Path | None, config: Path | None, state: str | None) 
 @options.together(options.config, options.state)
 def list_(config: Path | None, state: str | None) -> None:
     """List the allowed subscribers."""
-    allowed = _key_store(config, state).allowed()
+    allowed, faults = _key_store(config, state).read()
     table(["name", "public key"], [(name, key.decode()) for name, key in allowed.items()])
+    if faults:
+        raise FisherdError("; ".join(faults))
 
 
 @keys.command()
@@ -63,7 +65,7 @@ def list_(config: Path | None, state: str | None) -> None:
 def remove(name: str, config: Path | None, state: str | None) -> None:
     """Stop allowing a subscriber."""
     _key_store(config, state).remove(name)
-    say(f"{name} can no longer connect. Restart the daemon to end a connection that it has open.")
+    say(f"{name} gets no more events, and any connection that it has open is ended.")
 
 
 COMMANDS = (keys,)

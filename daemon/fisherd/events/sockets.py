@@ -1,11 +1,13 @@
 """The two ZeroMQ sockets: one publishes, one replays."""
 
 import ipaddress
+from contextlib import suppress
 
 import zmq
 
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.events.connections import Connections
 from fisherd.events.keys import Keys
 from fisherd.system.ports import is_served, split_address
 
@@ -27,10 +29,13 @@ class Sockets:
                 f"publishing on {endpoint} would tell the whole network who is here. Run "
                 "`fisherd keys add NAME` for each subscriber, and set curve = true under [events]."
             )
-        if curve and not keys.allowed():
+        self._connections = Connections(keys, endpoint) if curve else None
+        if curve and not keys.read()[0]:
+            faults = "".join(f" ({fault})" for fault in self.key_faults)
             raise ConfigError(
-                "`events.curve` is on, but no key is allowed: run `fisherd keys add NAME`"
+                f"`events.curve` is on, but no key is allowed{faults}: run `fisherd keys add NAME`"
             )
+        own_keys = keys.server() if curve else None
         # ZeroMQ would take over a live ipc path without a word.
         if not is_tcp and is_served(endpoint.removeprefix("ipc://")):
             raise FisherdError(f"{endpoint} is in use; stop the other program, or change `publish`")
@@ -54,8 +59,8 @@ class Sockets:
             ("publish", self.publish, endpoint),
             ("events.replay_port", self.replay, replay),
         ):
-            if curve:
-                bound.curve_publickey, bound.curve_secretkey = keys.server()
+            if own_keys:
+                bound.curve_publickey, bound.curve_secretkey = own_keys
                 bound.curve_server = True
             try:
                 bound.bind(at)
@@ -67,6 +72,31 @@ class Sockets:
                 ) from None
         bound_to = self.replay.getsockopt_string(zmq.LAST_ENDPOINT)
         self.replay_port = split_address(bound_to)[1] if is_tcp else None
+
+    @property
+    def key_faults(self) -> list[str]:
+        return self._connections.faults if self._connections else []
+
+    def send(self, topic: bytes, body: bytes) -> None:
+        if self._connections:
+            self._connections.end_those_removed()
+        self.publish.send_multipart([topic, body])
+
+    def take_subscription(self) -> bool:
+        """Read one message from a subscriber. True if it subscribes."""
+        frame = self.publish.recv(copy=False)
+        subscribes = frame.bytes[:1] == b"\1"
+        if subscribes and self._connections:
+            with suppress(zmq.ZMQError):  # its connection has gone
+                self._connections.note_subscription(frame)
+        return subscribes
+
+    def take_request(self) -> list[bytes] | None:
+        """Read a replay request's frames. None if its key has been removed."""
+        frames = self.replay.recv_multipart(copy=False)
+        if self._connections and not self._connections.is_allowed(frames[-1]):
+            return None
+        return [frame.bytes for frame in frames]
 
     def close(self) -> None:
         self.publish.close()

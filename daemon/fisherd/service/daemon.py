@@ -66,7 +66,8 @@ class Daemon:
         if salvaged := repair.before_opening(settings.journal_path):
             self._count_repair(salvaged)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
-        self.publisher = Publisher(self.recorder, gate, Sockets(settings), self._heartbeat)
+        self._sockets = Sockets(settings)
+        self.publisher = Publisher(self.recorder, gate, self._sockets, self._heartbeat)
         self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
         self._journal = JournalEditor(
             settings.journal_path,
@@ -87,6 +88,8 @@ class Daemon:
         add_gauges(
             self.metrics, self.reloader, self.recorder, self.mqtt, lambda: not self.problem()
         )
+        unusable = self.metrics.gauge("unusable_keys", "CURVE key files that allow nobody.")
+        unusable.set_function(lambda: len(self._sockets.key_faults))
         self._enrolled: frozenset[str] = frozenset()
         self._ready = threading.Event()
 
@@ -207,7 +210,7 @@ class Daemon:
     def faults(self) -> list[str]:
         reloader, journal = self.reloader, self.recorder.fault
         found = [reloader.folder_fault, reloader.file_fault, reloader.training_fault]
-        found += [self.household.changes.fault]
+        found += [self.household.changes.fault, *self._sockets.key_faults]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
         return list(filter(None, found))
 
