@@ -81,7 +81,7 @@ class Publisher(threading.Thread):
                 self._drain()
             if self._sockets.replay in ready:
                 self._answer()
-            if self._sockets.publish in ready and self._sockets.publish.recv()[:1] == b"\1":
+            if self._sockets.publish in ready and self._sockets.take_subscription():
                 self._beat()
             if (now := time.monotonic()) >= beat_due:
                 beat_due, self.beat_at = now + 1, now
@@ -117,9 +117,7 @@ class Publisher(threading.Thread):
                 batch.then()
 
     def _send(self, event: Event) -> None:
-        self._sockets.publish.send_multipart(
-            [protocol.topic(event).encode(), protocol.encode(event)]
-        )
+        self._sockets.send(protocol.topic(event).encode(), protocol.encode(event))
         for listener in self.listeners:
             try:
                 listener(event)
@@ -133,7 +131,9 @@ class Publisher(threading.Thread):
         self._send(heartbeat)
 
     def _answer(self) -> None:
-        *envelope, request = self._sockets.replay.recv_multipart()
+        if (frames := self._sockets.take_request()) is None:
+            return
+        *envelope, request = frames
         try:
             reply = self.recorder.replay(msgspec.json.decode(request, type=ReplayRequest))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
