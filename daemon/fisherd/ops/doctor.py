@@ -16,6 +16,7 @@ from fisherd.config.secrets import password_of
 from fisherd.config.settings import Settings, SourceSettings, data_home
 from fisherd.domain import Box, Face, Frame
 from fisherd.errors import FisherdError, MediaError
+from fisherd.events.keys import Keys
 from fisherd.media.kinds import picture_or_frames
 from fisherd.media.pictures import Picture
 from fisherd.media.tree import Found, Tree, Unreadable
@@ -148,6 +149,16 @@ def _state(settings: Settings) -> Iterator[Finding]:
         yield Finding("state", f"{free} MB free", "Free some space." if free < 100 else None)
 
 
+def _keys(settings: Settings) -> Iterator[Finding]:
+    if settings.events.curve:
+        allowed, faults = (keys := Keys(settings.state)).read()
+        for fault in faults:
+            yield Finding("keys", fault, "Mend it, or remove that key and add it again.")
+        keys.stored_server()
+        fix = None if allowed else "Run: fisherd keys add NAME"
+        yield Finding("keys", f"{plural(len(allowed), 'subscriber')} allowed", fix)
+
+
 def _broker(settings: Settings) -> Iterator[Finding]:
     if mqtt := settings.mqtt:
         password_of(mqtt)
@@ -188,6 +199,7 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
             if is_folder
             else _camera(subject, source, daemon_runs=daemon_runs)
         )
+    checks["keys"] = _keys(settings)
     checks["features"] = _features(settings)
     checks["speed"] = _speed(settings)
     for subject, check in checks.items():
