@@ -100,6 +100,16 @@ def test_the_life_of_the_service_under_a_real_systemd(opt, tmp_path):
         assert '"name":"Ann"' in run("timeout 3 fisherd listen --json --since 0", status=124)
         eventually(lambda: unit("StatusText") == "1 people; 1 of 1 sources up")
 
+        pid = unit("MainPID")
+        run("mkdir -m 700 /run/usb && fisherd backup /run/usb/backup && fisherd forget Ann --yes")
+        run("fisherd restore /run/usb/backup --yes")
+        names_ann("/var/lib/fisherd/inbox", "restored")
+        assert (unit("MainPID"), run("fisherd history --name Ann --json").count(':"first"')) == (
+            pid,
+            1,
+        )
+        assert run("find /var/lib/fisherd/[ps]* ! -user fisherd -o -perm /o+rwx") == ""
+
         run("mkdir -p '/srv/my ftp' /srv/private && echo sesame > /etc/fisherd/door.secret")
         append("/etc/fisherd/fisherd.toml", MORE_SOURCES)
         append("/etc/systemd/system/fisherd.service.d/test.conf", DROP_IN)
