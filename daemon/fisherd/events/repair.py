@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -98,13 +98,14 @@ def put_in_place(path: Path) -> None:
     journal.repair_request(path).unlink(missing_ok=True)
 
 
-def before_opening(path: Path) -> Salvaged | None:
+def before_opening(path: Path, on_start: Callable[[], None] = lambda: None) -> Salvaged | None:
     """Repair the journal if it cannot be used as it is. Only the state's lock holder may."""
     with suppress(OSError, FisherdError):  # the recorder then meets the fault, and reports it
         if _repaired(path).exists() or not path.exists():
             put_in_place(path)
         is_wanted = journal.repair_request(path).exists() or log_is_damaged(path)
         if is_wanted or is_damaged(path, thorough=False):
+            on_start()
             try:
                 return prepare(path)
             finally:

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
 
 from fisherd import protocol
@@ -62,8 +63,8 @@ class Daemon:
         self.metrics, gate = Metrics(), Gate()
         self.recent = RecentFaces(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
-        notify_systemd("EXTEND_TIMEOUT_USEC=900000000")  # a large journal is slow to repair
-        if salvaged := repair.before_opening(settings.journal_path):
+        ask_for_time = partial(notify_systemd, "EXTEND_TIMEOUT_USEC=900000000")
+        if salvaged := repair.before_opening(settings.journal_path, ask_for_time):
             self._count_repair(salvaged)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
         self._sockets = Sockets(settings)
