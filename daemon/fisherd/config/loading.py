@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from fisherd.config.mistakes import check_keys, explain, keys_of
+from fisherd.config.overlaps import refuse_overlaps
 from fisherd.config.settings import Settings, SourceSettings, data_home
 from fisherd.errors import ConfigError
 
@@ -117,10 +118,16 @@ def make_default_people(settings: Settings) -> None:
         settings.people.mkdir(0o770, parents=True, exist_ok=True)
 
 
+def with_default_source(settings: Settings) -> Settings:
+    inbox = {"inbox": SourceSettings(str(data_home() / "inbox"))}
+    return dataclasses.replace(settings, sources=settings.sources or inbox)
+
+
 def with_default_folders(settings: Settings) -> Settings:
+    """The settings to run with. Folders that overlap are refused before any is made."""
+    complete = with_default_source(settings)
+    refuse_overlaps(complete)
     make_default_people(settings)
-    if settings.sources:
-        return settings
-    inbox = data_home() / "inbox"
-    inbox.mkdir(0o770, parents=True, exist_ok=True)
-    return dataclasses.replace(settings, sources={"inbox": SourceSettings(str(inbox))})
+    if not settings.sources:
+        Path(complete.sources["inbox"].input).mkdir(0o770, parents=True, exist_ok=True)
+    return complete

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fisherd.config import overlaps
+from fisherd.config.loading import with_default_source
 from fisherd.config.secrets import password_of
 from fisherd.config.settings import Settings, SourceSettings, data_home
 from fisherd.domain import Box, Face, Frame
@@ -65,12 +67,12 @@ def _picture(subject: str, what: str, frame: Frame) -> Finding:
     return Finding(subject, text)
 
 
-def _folder(name: str, source: SourceSettings) -> Iterator[Finding]:
+def _folder(name: str, source: SourceSettings, settings: Settings) -> Iterator[Finding]:
     folder = Path(source.input)
     if findings := list(_access(name, folder, write=source.finished != "keep")):
         yield from findings
         return
-    tree = Tree(folder)
+    tree = Tree(folder, skip=overlaps.unwatched_folders(settings, source))
     entries = list(tree.walk())
     for path, error in (entry for entry in entries if isinstance(entry, Unreadable)):
         yield Finding(name, f"{path} cannot be read: {error.strerror}", f"Let {_user()} read it.")
@@ -177,14 +179,16 @@ def _speed(settings: Settings) -> Iterator[Finding]:
 def run_checks(settings: Settings) -> Iterator[Finding]:
     state.act_as_owner(settings.state)
     daemon_runs = control.is_served(settings.state)
-    yield Finding("configuration", f"valid; checking as the user {_user()}")
+    problems = list(overlaps.overlaps(with_default_source(settings)))
+    yield from (Finding("configuration", problem, overlaps.FIX) for problem in problems)
+    yield Finding("configuration", f"{'valid; ' * (not problems)}checking as the user {_user()}")
     checks = {"state": _state(settings), "model": _model(settings), "mqtt": _broker(settings)}
     checks["ports"] = _ports(settings, daemon_runs=daemon_runs)
     for name, source in settings.sources.items():
         subject = f"source {name}"
         is_folder = source.kind == "folder"
         checks[subject] = (
-            _folder(subject, source)
+            _folder(subject, source, settings)
             if is_folder
             else _camera(subject, source, daemon_runs=daemon_runs)
         )

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from fisherd import protocol
+from fisherd.config.overlaps import unwatched_folders
 from fisherd.config.settings import SourceSettings
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.events.publisher import Batch
@@ -18,6 +19,7 @@ from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import InputFile, Report, as_one_burst, read_file, reports_of
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
+from fisherd.sources.folder.enrolled import EnrolledFiles
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable, unused_path
@@ -48,8 +50,8 @@ class FolderRunner(Runner):
         # Marks follow the folder, not the source's name, which may change.
         self._key = key_of(os.path.abspath(source.input)).hex()
         self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
-        own = [settings.state, settings.people, *filter(None, [source.move_to])]
-        self._tree = Tree(source.input, skip=own)
+        self._tree = Tree(source.input, skip=unwatched_folders(settings, source))
+        self._enrolled = EnrolledFiles(settings.people)
         self.thread = self._watcher = FolderWatcher(
             self._tree, self.ledger, self, shared.stop, disposes=source.finished != "keep"
         )
@@ -167,6 +169,8 @@ class FolderRunner(Runner):
         """Move or delete a finished file. One that could not be read is never passed here."""
         file = Path(self._tree.root, path)
         try:
+            if file in self._enrolled:
+                raise OSError(0, "it is an enrolment photo, since `people` leads to it")
             if self.source.move_to:
                 target = unused_path(self.source.move_to / path)
                 target.parent.mkdir(parents=True, exist_ok=True)
