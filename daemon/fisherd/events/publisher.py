@@ -87,7 +87,7 @@ class Publisher(threading.Thread):
                 beat_due, self.beat_at = now + 1, now
                 self.recorder.maintain()
                 self._beat()
-        self.recorder.close()
+        self.recorder.finish()
         self._sockets.close()
 
     def _drain(self) -> None:

@@ -13,6 +13,7 @@ from fisherd import protocol
 from fisherd.config.settings import Settings
 from fisherd.errors import FisherdError
 from fisherd.events import journal
+from fisherd.events.break_flag import BreakFlag
 from fisherd.events.journal import Journal, Marks
 from fisherd.protocol import Event, Identity, Left, ReplayReply, ReplayRequest
 
@@ -37,11 +38,19 @@ class Recorder:
         self._is_diverted = False
         self._held: deque[Event] = deque(maxlen=HELD_EVENTS)  # published, and not yet on disk
         self._held_marks: dict[tuple[str, bytes], str | None] = {}
+        self._marked_after: list[tuple[int, str, str]] = []  # seq, source and mark of held files
+        self._lost_marks: dict[str, set[str]] = {}
+        self._break = BreakFlag(settings.state)
         self._retry_at = self._prune_at = 0.0
         try:
             self._journal = Journal(self._path)
             self._journal.absorb_side_journal()
             self.epoch, self.seq = self._journal.epoch, self._journal.seq
+            if self._break.is_set():
+                log.warning("Events were lost at the last stop, so a new epoch begins.")
+                self.epoch = journal.new_epoch()
+                self._journal.append([], {}, 0, self.epoch, self.seq)
+                self._break.clear()
         except (sqlite3.Error, OSError) as error:
             self.fail(error)
         self._run = time.time_ns() // 1000
@@ -53,6 +62,7 @@ class Recorder:
         )
         if not self.fault:
             self.epoch = journal.new_epoch()
+            self._break.set()
             self._on_failure()
             log.error("The journal is failing: %s. Events go on, under a new epoch.", error)
         self.fault, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS * (not damaged)
@@ -67,12 +77,31 @@ class Recorder:
             each.close()
         self._journal = self._side = None
 
+    def finish(self) -> None:
+        """Close, after one last try to write the events that are held."""
+        if not self._is_diverted:
+            with suppress(FisherdError):
+                self.check_journal()
+        self.close()
+
     def marks(self, source: str) -> dict[bytes, str]:
         try:
-            return self._journal.marks(source) if self._journal else {}
+            if self._journal:
+                return self._journal.marks(source)
         except sqlite3.Error as error:
             self.fail(error)
+        try:
+            return journal.read_marks(self._path, source)
+        except sqlite3.Error:
             return {}
+
+    def has_saved(self, source: str) -> bool:
+        """Whether the events of all its finished files are on the disk. For any thread."""
+        return not self.fault and source not in self._lost_marks
+
+    def take_lost_marks(self, source: str) -> set[str]:
+        """The marks of its files whose events were too many to hold. For any thread."""
+        return set() if self.fault else self._lost_marks.pop(source, set())
 
     def stamp(self, event: Event) -> None:
         event.node, event.epoch, event.seq = self._settings.node, self.epoch, self.seq
@@ -100,6 +129,9 @@ class Recorder:
             event.epoch = self.epoch
         self._held += events
         self._held_marks |= marks
+        if events:
+            first = events[0].seq
+            self._marked_after += [(first, key[0], mark) for key, mark in marks.items() if mark]
         return events
 
     def maintain(self) -> None:
@@ -122,18 +154,33 @@ class Recorder:
     def _recover(self) -> Journal:
         self._journal = Journal(self._path)
         self._journal.absorb_side_journal()
+        self._give_up_overflowed_files()
         if self._held and self._held[0].seq <= self._journal.seq:
             # It could not be opened at start, so the numbers given since then are taken.
             self.epoch, self.seq = journal.new_epoch(), self._journal.seq
             for event in self._held:
                 self.seq += 1
                 event.seq = self.seq
+            self._marked_after = [(self._held[0].seq, *each[1:]) for each in self._marked_after]
         self.seq = max(self.seq, self._journal.seq)
         self._journal.append(list(self._held), self._held_marks, self._run, self.epoch, self.seq)
         self._held.clear()
-        self._held_marks, self.fault = {}, None
+        self._held_marks, self._marked_after = {}, []
+        self._break.clear()
+        self.fault = None
         log.warning("The journal works again.")
         return self._journal
+
+    def _give_up_overflowed_files(self) -> None:
+        """A file is not done if its events fell out of `_held`. Its source will read it again."""
+        lost = {(src, mark) for seq, src, mark in self._marked_after if seq < self._held[0].seq}
+        for key, mark in self._held_marks.items():
+            if (key[0], mark) in lost:
+                self._held_marks[key] = None
+        self._marked_after = [each for each in self._marked_after if each[1:] not in lost]
+        for source in {source for source, _ in lost}:
+            marks = {mark for src, mark in lost if src == source}
+            self._lost_marks[source] = self._lost_marks.get(source, set()) | marks
 
     def replay(self, request: ReplayRequest) -> ReplayReply:
         rows = [(e.seq, protocol.encode(e)) for e in self._held if e.seq > request.since]

@@ -2,12 +2,10 @@
 
 import logging
 import os
-import shutil
 import threading
 import time
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from fisherd import protocol
 from fisherd.config.overlaps import unwatched_folders
@@ -19,10 +17,10 @@ from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import InputFile, Report, as_one_burst, read_file, reports_of
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
-from fisherd.sources.folder.enrolled import EnrolledFiles
+from fisherd.sources.folder.disposal import Disposal
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
 from fisherd.sources.folder.watcher import FolderWatcher
-from fisherd.system.file_names import printable, unused_path
+from fisherd.system.file_names import printable
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +49,14 @@ class FolderRunner(Runner):
         self._key = key_of(os.path.abspath(source.input)).hex()
         self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
         self._tree = Tree(source.input, skip=unwatched_folders(settings, source))
-        self._enrolled = EnrolledFiles(settings.people)
+        failed = shared.metrics.file_errors.labels(name).inc
+        disposal = Disposal(name, self._tree.root, source.move_to, settings.people, failed)
         self.thread = self._watcher = FolderWatcher(
-            self._tree, self.ledger, self, shared.stop, disposes=source.finished != "keep"
+            self._tree,
+            self.ledger,
+            self,
+            shared.stop,
+            None if source.finished == "keep" else disposal,
         )
         self._chunk_size = 1
         shared.metrics.backlog.labels(name).set_function(lambda: len(self.ledger))
@@ -67,6 +70,12 @@ class FolderRunner(Runner):
 
     def marks_changed(self, marks: dict[bytes, str | None]) -> None:
         self.shared.publisher.submit(Batch([], {(self._key, k): mark for k, mark in marks.items()}))
+
+    def events_are_saved(self) -> bool:
+        return self.shared.publisher.recorder.has_saved(self._key)
+
+    def take_lost_marks(self) -> set[str]:
+        return self.shared.publisher.recorder.take_lost_marks(self._key)
 
     def _work(self) -> None:
         generation, recogniser = self.shared.current_model()
@@ -164,19 +173,3 @@ class FolderRunner(Runner):
             if not (result.job.stale or result.failed):
                 self.latency.observe(self.read_at - result.job.arrived)
             self._watcher.finished(result.job, result.mark)
-
-    def dispose_of(self, path: str) -> None:
-        """Move or delete a finished file. One that could not be read is never passed here."""
-        file = Path(self._tree.root, path)
-        try:
-            if file in self._enrolled:
-                raise OSError(0, "it is an enrolment photo, since `people` leads to it")
-            if self.source.move_to:
-                target = unused_path(self.source.move_to / path)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(file, target)
-            else:
-                file.unlink()
-        except OSError as error:
-            log.error("Source %s could not clear a finished file: %s", self.name, error.strerror)
-            self.shared.metrics.file_errors.labels(self.name).inc()

@@ -4,12 +4,12 @@ import logging
 import os
 import threading
 import time
-from collections import deque
 from typing import Protocol
 
 from watchdog import events as fs
 
 from fisherd.media.tree import Found, Tree, Unreadable
+from fisherd.sources.folder.disposal import Disposal
 from fisherd.sources.folder.ledger import (
     SETTLE_SECONDS,
     WRITER_SECONDS,
@@ -30,21 +30,26 @@ class FolderSink(Protocol):
     def went_down(self, cause: str) -> None: ...
     def work_is_ready(self) -> None: ...
     def marks_changed(self, marks: dict[bytes, str | None]) -> None: ...
-    def dispose_of(self, path: str) -> None: ...
+    def events_are_saved(self) -> bool: ...
+    def take_lost_marks(self) -> set[str]: ...
 
 
 class FolderWatcher(threading.Thread):
     """Keeps a `Ledger` true to the folder. Hold `lock` to use the ledger."""
 
     def __init__(
-        self, tree: Tree, ledger: Ledger, sink: FolderSink, stop: threading.Event, *, disposes: bool
+        self,
+        tree: Tree,
+        ledger: Ledger,
+        sink: FolderSink,
+        stop: threading.Event,
+        disposal: Disposal | None,
     ) -> None:
         super().__init__(name="folder", daemon=True)
         self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
         self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
-        self._disposes = disposes
-        self._to_dispose: deque[str] = deque()
+        self._disposal = disposal
         self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
         self._identity: tuple[int, int] | None = None
         self._missing_since: dict[bytes, float] = {}
@@ -69,19 +74,29 @@ class FolderWatcher(threading.Thread):
     def finished(self, job: Job, mark: str) -> None:
         with self.lock:
             changed_meanwhile = self.ledger.release(job, mark)
-        if self._disposes:
-            self._to_dispose.append(job.path)
-        if self._disposes or changed_meanwhile:
+        if self._disposal:
+            self._disposal.add(job.path)
+        if self._disposal or changed_meanwhile:
             self._wake.set()
 
-    def _dispose(self) -> None:
-        for _ in range(min(len(self._to_dispose), 200)):
-            path = self._to_dispose.popleft()
-            signature = self.signature_of(path)
-            if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
-                self._sink.dispose_of(path)
-                self._move_mark(path, None)
+    def _dispose(self, disposal: Disposal) -> None:
+        for path in disposal.take(200) if self._sink.events_are_saved() else ():
             self._wake.set()
+            signature = self.signature_of(path)
+            if not signature or self.ledger.marks.get(key_of(path)) != signature.mark(failed=False):
+                continue
+            if not self._sink.events_are_saved():  # asked after the mark, which may be brand new
+                disposal.add(path)
+            elif disposal.dispose_of(path):
+                self._move_mark(path, None)
+
+    def _forget_lost_files(self) -> bool:
+        """Have the files whose events never reached the journal read again, as at a start."""
+        if lost := self._sink.take_lost_marks():
+            with self.lock:
+                self.ledger.marks = {k: m for k, m in self.ledger.marks.items() if m not in lost}
+            self._scanned_at = None
+        return bool(lost)
 
     def _on_hint(self, event: fs.FileSystemEvent) -> None:
         path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
@@ -123,6 +138,8 @@ class FolderWatcher(threading.Thread):
             now = time.monotonic()
             if now >= check_at:
                 check_at = now + 1
+                if self._forget_lost_files():
+                    scan_at = now
                 try:
                     if (fresh := self._watch()) or now >= scan_at:
                         scan_at = now + self._scan(first=fresh)
@@ -134,7 +151,8 @@ class FolderWatcher(threading.Thread):
                 due, busy = self.ledger.advance(time.monotonic()), len(self.ledger)
             if busy:
                 self._sink.work_is_ready()
-            self._dispose()
+            if self._disposal:
+                self._dispose(self._disposal)
             self._wake.wait(min(due, check_at) - time.monotonic())
 
     def _report(self) -> None:
@@ -169,8 +187,8 @@ class FolderWatcher(threading.Thread):
             present.add(key_of(path))
             if not self.ledger.is_done(path, signature):
                 found.append((signature.modified_ns, path, signature))
-            elif first and self._disposes:  # a crash came between its commit and its removal
-                self._to_dispose.append(path)
+            elif self._disposal and path not in self._disposal:
+                self._disposal.add(path)  # as when a crash came between its commit and its removal
         for modified_ns, path, signature in sorted(found):
             # Nobody saw it arrive: it came some time after the last scan that went without it.
             came = max(self._scanned_at, min(signature.changed_ns / 1e9, began))
