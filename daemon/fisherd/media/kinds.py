@@ -4,8 +4,19 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from fisherd.domain import Frame
-from fisherd.errors import UnknownFormatError
+from fisherd.errors import MediaError, UnknownFormatError
 from fisherd.media.pictures import Picture
+
+
+def may_be_video(file: BinaryIO) -> bool:
+    """Whether it begins as no picture does. Nothing is decoded."""
+    if file.read(3) == b"\xff\xd8\xff":  # JPEG, the usual case, needs no more
+        return False
+    try:
+        Picture(file)
+    except MediaError as error:
+        return isinstance(error, UnknownFormatError)
+    return False
 
 
 def picture_or_frames(

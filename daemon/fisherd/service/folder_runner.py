@@ -6,19 +6,24 @@ import threading
 import time
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 from fisherd import protocol
 from fisherd.config.overlaps import unwatched_folders
 from fisherd.config.settings import SourceSettings
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.events.publisher import Batch
+from fisherd.media.kinds import may_be_video
 from fisherd.media.tree import Tree
 from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import InputFile, Report, as_one_burst, read_file, reports_of
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
+from fisherd.sources.folder import writers
 from fisherd.sources.folder.disposal import Disposal
+from fisherd.sources.folder.growth import part_of, without_old_visits
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
+from fisherd.sources.folder.marks import Mark, Part
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable
 
@@ -35,10 +40,11 @@ class Result:
     file: InputFile
     reports: list[Report]
     failed: bool = False
+    announced: Part | None = None
 
     @property
     def mark(self) -> str:
-        return self.job.signature.mark(failed=self.failed)
+        return Mark.of(self.job.signature, failed=self.failed, announced=self.announced).text
 
 
 class FolderRunner(Runner):
@@ -97,12 +103,37 @@ class FolderRunner(Runner):
 
     def _read_all(self, jobs: list[Job], recogniser: Recogniser) -> list[Result]:
         began = time.monotonic()
-        results = [self._read(job, recogniser) for job in jobs]
+        results = [result for job in jobs if (result := self._read(job, recogniser))]
         in_the_time = int(CHUNK_SECONDS * len(jobs) / (time.monotonic() - began))
         self._chunk_size = max(1, min(in_the_time, 2 * self._chunk_size, LARGEST_CHUNK))
         return [result for result in results if not self._requeue_if_unfinished(result)]
 
-    def _read(self, job: Job, recogniser: Recogniser) -> Result:
+    def _wait_for_writer(self, job: Job) -> bool:
+        """Queue a clip again if its writer has only paused."""
+        now = time.monotonic()
+        is_recent = now - job.arrived < writers.OPEN_CLIP_SECONDS
+        if not (is_recent and self._watcher.writers.is_open(job.path, job.signature.size)):
+            return False
+        with self._watcher.lock:
+            self.ledger.retry(job, now + writers.ASK_AGAIN_SECONDS)
+        self._watcher.look_at(job.path, SETTLE_SECONDS)
+        return True
+
+    def _clip_result(
+        self, job: Job, file: InputFile, reports: list[Report], recogniser: Recogniser
+    ) -> Result:
+        old = self._announced_part(job)
+        if old and old.size < job.signature.size and part_of(file, old.size) == old:
+            reports = without_old_visits(
+                file, reports, old, lambda part: read_file(part, recogniser, self.source, count(1))
+            )
+        return Result(job, file, reports, announced=part_of(file, job.signature.size))
+
+    def _announced_part(self, job: Job) -> Part | None:
+        mark = self.ledger.mark_of(job.path)
+        return mark.announced if mark else None
+
+    def _read(self, job: Job, recogniser: Recogniser) -> Result | None:
         file = InputFile(
             partial(self._tree.open, job.path),
             printable(job.path),
@@ -113,16 +144,27 @@ class FolderRunner(Runner):
             max_seconds=LONGEST_CLIP_SECONDS,
         )
         try:
+            with file.open() as opened:
+                is_clip = may_be_video(opened)
+            if is_clip and self._wait_for_writer(job):
+                return None
             reports = list(read_file(file, recogniser, self.source, self.track_numbers))
             if not isinstance(error := reports[-1].subject, MediaError):
+                if is_clip:
+                    return self._clip_result(job, file, reports, recogniser)
                 return Result(job, file, reports)
             job.last_try |= isinstance(error, TooLargeError)
+        except MediaError as refusal:
+            error = refusal
+        except OSError as fault:
+            error = MediaError(f"cannot be read: {fault.strerror}")
         except Exception as bug:  # one file must not stop the rest, nor come back for ever
             log.exception("Source %s failed on a file", self.name)
             self.shared.metrics.errors.inc()
             job.last_try, error = True, MediaError(f"internal error: {type(bug).__name__}")
         # Without what it showed so far: that would be announced again once the file is whole.
-        return Result(job, file, list(reports_of(file, [error])), failed=True)
+        reports = list(reports_of(file, [error]))
+        return Result(job, file, reports, failed=True, announced=self._announced_part(job))
 
     def _requeue_if_unfinished(self, result: Result) -> bool:
         """True if the file changed while it was read, or may yet be completed."""

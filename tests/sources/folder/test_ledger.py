@@ -3,7 +3,8 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fisherd.sources.folder.ledger import Job, Ledger, Signature
+from fisherd.sources.folder.ledger import Job, Ledger
+from fisherd.sources.folder.marks import Mark, Signature
 
 
 def job(path, now, version=1, stale=False):
@@ -21,7 +22,7 @@ def test_each_files_last_version_is_finished_exactly_once(script, burst, chunk_s
 
     def finish(taken):
         finished[taken.path, taken.signature.size] += 1
-        ledger.release(taken, taken.signature.mark(failed=False))
+        ledger.release(taken, Mark.of(taken.signature, failed=False).text)
 
     for now, (action, path) in enumerate(script):
         if action == "write":

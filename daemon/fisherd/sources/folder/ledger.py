@@ -4,7 +4,8 @@ import hashlib
 import os
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from fisherd.sources.folder.marks import Mark, Signature
 
 SETTLE_SECONDS = 0.25  # for a file that gave no sign of being finished
 WRITER_SECONDS = 3.0  # for one that is still open for writing
@@ -12,19 +13,6 @@ GIVE_UP_SECONDS = 10.0
 NEW_FOR_SECONDS = 0.5  # after which a waiting file joins the backlog
 LONGEST_BURST = 30
 CHUNK_BYTES = 4_000_000
-
-
-class Signature(NamedTuple):
-    size: int
-    modified_ns: int
-    changed_ns: int  # also moves when permissions change
-
-    @classmethod
-    def of(cls, status: os.stat_result) -> "Signature":
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-    def mark(self, *, failed: bool) -> str:
-        return f"{self.size} {self.modified_ns}" + (f" {self.changed_ns}" if failed else "")
 
 
 def key_of(path: str) -> bytes:
@@ -57,12 +45,12 @@ class Ledger:
     def __len__(self) -> int:
         return len(self._settling) + len(self._new) + len(self._backlog) + len(self._taken)
 
+    def mark_of(self, path: str) -> Mark | None:
+        return Mark.parse(self.marks.get(key_of(path)))
+
     def is_done(self, path: str, signature: Signature) -> bool:
-        mark = self.marks.get(key_of(path))
-        return mark is not None and mark in (
-            signature.mark(failed=False),
-            signature.mark(failed=True),
-        )
+        mark = self.mark_of(path)
+        return mark is not None and mark.fits(signature)
 
     def notice(self, job: Job, wait: float, *, hurry: bool = False) -> None:
         """Record that a file is there. With `hurry`, its writer is known to have finished."""
@@ -124,10 +112,10 @@ class Ledger:
         size = sum(job.signature.size for job in (*jobs, another))
         return another.stale == jobs[0].stale and size <= CHUNK_BYTES
 
-    def retry(self, job: Job) -> None:
-        """Queue an unreadable file for one more try, once it has long been unchanged."""
+    def retry(self, job: Job, at: float | None = None) -> None:
+        """Queue a file again: by default for one last try, once it has long been unchanged."""
         del self._taken[job.path]
-        job.due = job.arrived + GIVE_UP_SECONDS
+        job.due = job.arrived + GIVE_UP_SECONDS if at is None else at
         self._settling.setdefault(job.path, job)
 
     def release(self, job: Job, mark: str | None) -> bool:

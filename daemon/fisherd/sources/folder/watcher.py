@@ -15,9 +15,10 @@ from fisherd.sources.folder.ledger import (
     WRITER_SECONDS,
     Job,
     Ledger,
-    Signature,
     key_of,
 )
+from fisherd.sources.folder.marks import Signature
+from fisherd.sources.folder.writers import Writers
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class FolderWatcher(threading.Thread):
     ) -> None:
         super().__init__(name="folder", daemon=True)
         self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
+        self.writers = Writers(tree.open)
         self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
         self._disposal = disposal
@@ -74,6 +76,7 @@ class FolderWatcher(threading.Thread):
     def finished(self, job: Job, mark: str) -> None:
         with self.lock:
             changed_meanwhile = self.ledger.release(job, mark)
+        self.writers.finished(job.path, stays=not self._disposal)
         if self._disposal:
             self._disposal.add(job.path)
         if self._disposal or changed_meanwhile:
@@ -82,11 +85,13 @@ class FolderWatcher(threading.Thread):
     def _dispose(self, disposal: Disposal) -> None:
         for path in disposal.take(200) if self._sink.events_are_saved() else ():
             self._wake.set()
-            signature = self.signature_of(path)
-            if not signature or self.ledger.marks.get(key_of(path)) != signature.mark(failed=False):
+            signature, mark = self.signature_of(path), self.ledger.mark_of(path)
+            if not (signature and mark and mark.fits(signature)) or mark.failed:
                 continue
-            if not self._sink.events_are_saved():  # asked after the mark, which may be brand new
-                disposal.add(path)
+            wait = self.writers.seconds_to_keep(path, mark.size, is_clip=bool(mark.announced))
+            # The journal is asked again after the mark, which may be brand new.
+            if wait or not self._sink.events_are_saved():
+                disposal.add(path, wait)
             elif disposal.dispose_of(path):
                 self._move_mark(path, None)
 
@@ -103,20 +108,27 @@ class FolderWatcher(threading.Thread):
         if event.is_directory:  # watchdog reports the files inside it one by one
             return
         if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
+            if target and (signature := self.signature_of(target)):
+                self.writers.renamed(path, target, signature.size)
             if path:
+                self.writers.forget(path)
                 self._move_mark(path, target)
             if target:
                 self.look_at(target, 0, hurry=True)
         elif path and isinstance(event, fs.FileClosedEvent):
+            if signature := self.signature_of(path):
+                self.writers.closed(path, signature.size)
             self.look_at(path, 0, hurry=True)
         elif path:
-            self._changed(path, created=isinstance(event, fs.FileCreatedEvent))
+            self._changed(path, modified=isinstance(event, fs.FileModifiedEvent))
 
-    def _changed(self, path: str, *, created: bool) -> None:
+    def _changed(self, path: str, *, modified: bool) -> None:
         signature = self.signature_of(path)
+        if modified and signature:
+            self.writers.wrote(path)
         # A write moves both times together; a move, chmod or touch of an old file does not.
         written = signature and signature.modified_ns == signature.changed_ns
-        self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
+        self.look_at(path, WRITER_SECONDS if written and modified else SETTLE_SECONDS)
 
     def _move_mark(self, path: str, target: str | None) -> None:
         """Move a renamed file's done mark to `target`, or with None drop a deleted file's."""
@@ -168,6 +180,7 @@ class FolderWatcher(threading.Thread):
         if self._identity == (status.st_dev, status.st_ino) and not self._hints.has_died:
             return False
         self._identity = status.st_dev, status.st_ino
+        self.writers.lost_track()
         try:
             self._hints.move_to(root)
         except OSError as error:
