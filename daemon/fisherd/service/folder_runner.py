@@ -23,7 +23,7 @@ from fisherd.sources.folder import writers
 from fisherd.sources.folder.disposal import Disposal
 from fisherd.sources.folder.growth import part_of, without_old_visits
 from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
-from fisherd.sources.folder.marks import Mark, Part
+from fisherd.sources.folder.marks import Failure, Mark, Part
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable
 
@@ -39,12 +39,12 @@ class Result:
     job: Job
     file: InputFile
     reports: list[Report]
-    failed: bool = False
+    failure: Failure | None = None
     announced: Part | None = None
 
     @property
     def mark(self) -> str:
-        return Mark.of(self.job.signature, failed=self.failed, announced=self.announced).text
+        return Mark.of(self.job.signature, self.failure, self.announced).text
 
 
 class FolderRunner(Runner):
@@ -143,6 +143,7 @@ class FolderRunner(Runner):
             stale=job.stale,
             max_seconds=LONGEST_CLIP_SECONDS,
         )
+        failure: Failure = "content"
         try:
             with file.open() as opened:
                 is_clip = may_be_video(opened)
@@ -155,23 +156,23 @@ class FolderRunner(Runner):
                 return Result(job, file, reports)
             job.last_try |= isinstance(error, TooLargeError)
         except MediaError as refusal:
-            error = refusal
+            failure, error = "access", refusal
         except OSError as fault:
-            error = MediaError(f"cannot be read: {fault.strerror}")
+            failure, error = "access", MediaError(f"cannot be read: {fault.strerror}")
         except Exception as bug:  # one file must not stop the rest, nor come back for ever
             log.exception("Source %s failed on a file", self.name)
             self.shared.metrics.errors.inc()
             job.last_try, error = True, MediaError(f"internal error: {type(bug).__name__}")
         # Without what it showed so far: that would be announced again once the file is whole.
         reports = list(reports_of(file, [error]))
-        return Result(job, file, reports, failed=True, announced=self._announced_part(job))
+        return Result(job, file, reports, failure, self._announced_part(job))
 
     def _requeue_if_unfinished(self, result: Result) -> bool:
         """True if the file changed while it was read, or may yet be completed."""
         job = result.job
         signature = self._watcher.signature_of(job.path)
         changed = signature is None or signature[:2] != job.signature[:2]
-        if not changed and (job.last_try or not result.failed):
+        if not changed and (job.last_try or not result.failure):
             return False
         with self._watcher.lock:
             if changed:
@@ -190,7 +191,7 @@ class FolderRunner(Runner):
     def _batch(self, results: list[Result], generation: int) -> Batch:
         events: list[protocol.Event] = []
         for result in results:
-            if result.failed:
+            if result.failure:
                 error = result.reports[-1].subject
                 log.warning("Source %s could not read a file: %s", self.name, str(error))
             events += self.store_faces(result.reports, generation)
@@ -212,6 +213,6 @@ class FolderRunner(Runner):
         self.read_at = time.monotonic()
         for result in results:
             self.frames.inc()
-            if not (result.job.stale or result.failed):
+            if not (result.job.stale or result.failure):
                 self.latency.observe(self.read_at - result.job.arrived)
             self._watcher.finished(result.job, result.mark)

@@ -22,7 +22,7 @@ def test_each_files_last_version_is_finished_exactly_once(script, burst, chunk_s
 
     def finish(taken):
         finished[taken.path, taken.signature.size] += 1
-        ledger.release(taken, Mark.of(taken.signature, failed=False).text)
+        ledger.release(taken, Mark.of(taken.signature, None).text)
 
     for now, (action, path) in enumerate(script):
         if action == "write":

@@ -5,6 +5,8 @@ import os
 from collections import OrderedDict
 from dataclasses import dataclass
 
+import msgspec
+
 from fisherd.sources.folder.marks import Mark, Signature
 
 SETTLE_SECONDS = 0.25  # for a file that gave no sign of being finished
@@ -12,6 +14,7 @@ WRITER_SECONDS = 3.0  # for one that is still open for writing
 GIVE_UP_SECONDS = 10.0
 NEW_FOR_SECONDS = 0.5  # after which a waiting file joins the backlog
 LONGEST_BURST = 30
+MOST_MISSES = 5
 CHUNK_BYTES = 4_000_000
 
 
@@ -58,14 +61,32 @@ class Ledger:
         known = self._settling.get(path) or self._new.get(path) or self._backlog.get(path)
         if path in self._taken and self._taken[path].signature[:2] == job.signature[:2]:
             return
+        if (mark := self.mark_of(path)) and mark.size == job.signature.size:
+            wait = max(wait, SETTLE_SECONDS)  # it may be a copy, about to get its old time back
         if known and known.signature == job.signature:
             if path in self._settling and hurry:
-                known.due = min(known.due, job.arrived)
+                known.due = min(known.due, job.arrived + wait)
             return
         self.drop(path)
-        if not self.is_done(path, job.signature):
+        if not (mark and mark.fits(job.signature)):
             job.due = job.arrived + wait
             self._settling[path] = job
+
+    def count_misses(self, present: set[bytes]) -> dict[bytes, str | None]:
+        """Note whose files are missing, and drop those marks in the end. Returns the changes.
+
+        An empty folder counts for nothing, since it may be unmounted.
+        """
+        changes: dict[bytes, str | None] = {}
+        for key, text in self.marks.items() if present else ():
+            mark = Mark.parse(text)
+            misses = 0 if not mark or key in present else mark.misses + 1
+            if not mark or misses >= MOST_MISSES:
+                changes[key] = None
+            elif misses != mark.misses:
+                changes[key] = msgspec.structs.replace(mark, misses=misses).text
+        self.marks = {key: text for key, text in (self.marks | changes).items() if text}
+        return changes
 
     def drop(self, path: str) -> None:
         for queue in (self._settling, self._new, self._backlog):

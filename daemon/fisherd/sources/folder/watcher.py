@@ -17,13 +17,14 @@ from fisherd.sources.folder.ledger import (
     Ledger,
     key_of,
 )
-from fisherd.sources.folder.marks import Signature
+from fisherd.sources.folder.marks import Mark, Signature
 from fisherd.sources.folder.writers import Writers
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
 
-FORGET_MISSING_SECONDS = 86400.0
+# Missing files are counted by time spent running, which no wrong clock can stretch.
+FIRST_COUNT_SECONDS, COUNT_EVERY_SECONDS = 3600.0, 6 * 3600.0
 
 
 class FolderSink(Protocol):
@@ -54,7 +55,7 @@ class FolderWatcher(threading.Thread):
         self._disposal = disposal
         self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
         self._identity: tuple[int, int] | None = None
-        self._missing_since: dict[bytes, float] = {}
+        self._count_misses_at = time.monotonic() + FIRST_COUNT_SECONDS
         self._scanned_at: float | None = None
         self._unreadable = 0  # subfolders, in the last scan
 
@@ -93,7 +94,7 @@ class FolderWatcher(threading.Thread):
             if wait or not self._sink.events_are_saved():
                 disposal.add(path, wait)
             elif disposal.dispose_of(path):
-                self._move_mark(path, None)
+                self._drop_mark(path, mark)
 
     def _forget_lost_files(self) -> bool:
         """Have the files whose events never reached the journal read again, as at a start."""
@@ -111,8 +112,7 @@ class FolderWatcher(threading.Thread):
             if target and (signature := self.signature_of(target)):
                 self.writers.renamed(path, target, signature.size)
             if path:
-                self.writers.forget(path)
-                self._move_mark(path, target)
+                self._went(path, target)
             if target:
                 self.look_at(target, 0, hurry=True)
         elif path and isinstance(event, fs.FileClosedEvent):
@@ -130,18 +130,25 @@ class FolderWatcher(threading.Thread):
         written = signature and signature.modified_ns == signature.changed_ns
         self.look_at(path, WRITER_SECONDS if written and modified else SETTLE_SECONDS)
 
-    def _move_mark(self, path: str, target: str | None) -> None:
-        """Move a renamed file's done mark to `target`, or with None drop a deleted file's."""
-        if os.path.lexists(f"{self.tree.root}/{path}") and target is None:
+    def _went(self, path: str, target: str | None) -> None:
+        """A file was deleted, or renamed to `target`. Its mark stays, since it may be restored."""
+        if target is None and os.path.lexists(f"{self.tree.root}/{path}"):
             return
+        self.writers.forget(path)
         with self.lock:
             self.ledger.drop(path)
-            mark = self.ledger.marks.pop(key_of(path), None)
-            changes: dict[bytes, str | None] = {key_of(path): None}
-            if mark and target:
-                self.ledger.marks[key_of(target)] = changes[key_of(target)] = mark
-        if mark:
-            self._sink.marks_changed(changes)
+            if not (target and (mark := self.ledger.marks.get(key_of(path)))):
+                return
+            self.ledger.marks[key_of(target)] = mark
+        self._sink.marks_changed({key_of(target): mark})
+
+    def _drop_mark(self, path: str, mark: Mark) -> None:
+        """Whatever comes under a cleared file's name is new, and must not be cleared unread."""
+        with self.lock:
+            if self.ledger.mark_of(path) != mark:  # the next has been read already
+                return
+            del self.ledger.marks[key_of(path)]
+        self._sink.marks_changed({key_of(path): None})
 
     def run(self) -> None:
         scan_at = check_at = 0.0
@@ -211,17 +218,13 @@ class FolderWatcher(threading.Thread):
             with self.lock:
                 self.ledger.notice(job, SETTLE_SECONDS)
         self._scanned_at = began
-        self._drop_marks_of_missing_files(present)
+        if time.monotonic() >= self._count_misses_at and not self._unreadable:
+            self._count_misses(present)
         return pause_after_scan(time.thread_time() - cpu)
 
-    def _drop_marks_of_missing_files(self, present: set[bytes]) -> None:
-        """Drop marks after a day, and never for an empty folder, which may be unmounted."""
-        now = time.monotonic()
+    def _count_misses(self, present: set[bytes]) -> None:
+        self._count_misses_at = time.monotonic() + COUNT_EVERY_SECONDS
         with self.lock:
-            missing = self.ledger.marks.keys() - present if present else set()
-            self._missing_since = {key: self._missing_since.get(key, now) for key in missing}
-            gone = [k for k, t in self._missing_since.items() if now - t > FORGET_MISSING_SECONDS]
-            for key in gone:
-                del self.ledger.marks[key]
-        if gone:
-            self._sink.marks_changed(dict.fromkeys(gone))
+            changes = self.ledger.count_misses(present)
+        if changes:
+            self._sink.marks_changed(changes)
