@@ -60,10 +60,10 @@ class Runner:
                 log.info("Source %s is up.", self.name)
                 self._change("up", None)
 
-    def went_down(self, cause: str) -> None:
+    def went_down(self, cause: str, for_the_log: str | None = None) -> None:
         with self._changing:
             if not self.shared.stop.is_set() and self.state != "down":
-                log.warning("Source %s is down: %s", self.name, cause)
+                log.warning("Source %s is down: %s", self.name, for_the_log or cause)
                 self._change("down", cause)
             self.cause = cause
 
