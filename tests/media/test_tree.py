@@ -22,11 +22,12 @@ def paths_of(kind, tree):
     return [entry.path for entry in tree.walk() if isinstance(entry, kind)]
 
 
-def test_only_links_to_files_within_the_tree_count(root):
+def test_only_links_to_hidden_files_within_the_tree_count(root):
+    (root / "to-hidden").symlink_to(".hidden")
     tree = Tree(root)
-    assert paths_of(Found, tree) == ["2.jpg", "10.jpg", "file-in", "sub/a.jpg"]
-    assert paths_of(Unfollowed, tree) == ["file-out", "folder-out", "self", "sub/up"]
-    assert [name for name in sorted(os.listdir(root)) if tree.status_of(name)][-1] == "file-in"
+    assert paths_of(Found, tree) == ["2.jpg", "10.jpg", "sub/a.jpg", "to-hidden"]
+    assert paths_of(Unfollowed, tree) == ["file-in", "file-out", "folder-out", "self", "sub/up"]
+    assert (tree.status_of("file-in"), tree.status_of("to-hidden").st_size) == (None, 0)
 
 
 def test_trusted_links_are_followed_but_never_in_a_loop(root):

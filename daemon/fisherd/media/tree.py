@@ -38,8 +38,9 @@ class Unfollowed(NamedTuple):
 class Tree:
     """The files under `root`, by their relative paths, without clutter or the folders in `skip`.
 
-    Others may write into a tree, so a link counts only if it leads to a file within it. With
-    `trust_links`, for a tree that its owner arranges, every link counts unless it makes a loop.
+    Others may write into a tree, so a link counts only if it leads to a hidden file within it: any
+    other file there is found under its own name. With `trust_links`, for a tree that its owner
+    arranges, every link counts unless it makes a loop.
     """
 
     def __init__(
@@ -79,6 +80,8 @@ class Tree:
             entered = (Path(self.root, parent).resolve() for parent in Path(path).parents)
             if not self._trust_links or any(each.is_relative_to(real) for each in entered):
                 return own
+        elif not self._trust_links and (self.relative(real) or real.startswith(self._skip)):
+            return own
         return target
 
     def status_of(self, path: str) -> os.stat_result | None:

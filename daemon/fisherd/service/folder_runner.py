@@ -14,7 +14,7 @@ from fisherd.config.settings import SourceSettings
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.events.publisher import Batch
 from fisherd.media.kinds import may_be_video
-from fisherd.media.tree import Tree
+from fisherd.media.tree import Tree, Unreadable
 from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.file import InputFile, Report, as_one_burst, read_file, reports_of
 from fisherd.service.runner import Runner, Shared
@@ -73,6 +73,14 @@ class FolderRunner(Runner):
         self.pool.schedule(self._work)
 
     model_changed = work_is_ready
+
+    def cannot_read(self, parts: list[Unreadable]) -> None:
+        more = f" (and {len(parts) - 1} more)" if parts[1:] else ""
+        problem = f"{more} cannot be read: {parts[0].error.strerror}"
+        # A folder may be called after someone, and `forget` cannot erase a log.
+        nameless = f"a subfolder{problem}. `fisherd doctor` names it"
+        may_name = self.shared.reloader.settings.log_names
+        self.went_down(printable(parts[0].path) + problem, None if may_name else nameless)
 
     def marks_changed(self, marks: dict[bytes, str | None]) -> None:
         self.shared.publisher.submit(Batch([], {(self._key, k): mark for k, mark in marks.items()}))

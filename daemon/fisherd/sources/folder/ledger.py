@@ -67,6 +67,8 @@ class Ledger:
             if path in self._settling and hurry:
                 known.due = min(known.due, job.arrived + wait)
             return
+        if known and known.signature[:2] == job.signature[:2]:  # new rights make it no younger
+            job.captured_at, job.stale = known.captured_at, known.stale
         self.drop(path)
         if not (mark and mark.fits(job.signature)):
             job.due = job.arrived + wait

@@ -25,11 +25,13 @@ log = logging.getLogger(__name__)
 
 # Missing files are counted by time spent running, which no wrong clock can stretch.
 FIRST_COUNT_SECONDS, COUNT_EVERY_SECONDS = 3600.0, 6 * 3600.0
+_MORE_HINTS = [fs.FileModifiedEvent, fs.FileAttribEvent, fs.DirAttribEvent, fs.EventsLostEvent]
 
 
 class FolderSink(Protocol):
     def went_up(self) -> None: ...
     def went_down(self, cause: str) -> None: ...
+    def cannot_read(self, parts: list[Unreadable]) -> None: ...
     def work_is_ready(self) -> None: ...
     def marks_changed(self, marks: dict[bytes, str | None]) -> None: ...
     def events_are_saved(self) -> bool: ...
@@ -53,11 +55,12 @@ class FolderWatcher(threading.Thread):
         self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
         self._disposal = disposal
-        self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
+        self._hints = Watch(self._on_hint, more=_MORE_HINTS)
         self._identity: tuple[int, int] | None = None
         self._count_misses_at = time.monotonic() + FIRST_COUNT_SECONDS
         self._scanned_at: float | None = None
-        self._unreadable = 0  # subfolders, in the last scan
+        self._unreadable: list[Unreadable] = []  # in the last scan
+        self._scan_is_wanted = False
 
     def signature_of(self, path: str) -> Signature | None:
         status = self.tree.status_of(path)
@@ -106,9 +109,15 @@ class FolderWatcher(threading.Thread):
 
     def _on_hint(self, event: fs.FileSystemEvent) -> None:
         path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
-        if event.is_directory:  # watchdog reports the files inside it one by one
-            return
-        if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
+        if isinstance(event, fs.EventsLostEvent):
+            self.writers.lost_track()
+            self._scan_is_wanted = True
+        elif event.is_directory:  # watchdog reports the files inside it one by one
+            folder = event.dest_path or event.src_path
+            is_closed = os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK)
+            if is_closed or self._unreadable:
+                self._scan_is_wanted = True
+        elif isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
             if target and (signature := self.signature_of(target)):
                 self.writers.renamed(path, target, signature.size)
             if path:
@@ -157,8 +166,8 @@ class FolderWatcher(threading.Thread):
             now = time.monotonic()
             if now >= check_at:
                 check_at = now + 1
-                if self._forget_lost_files():
-                    scan_at = now
+                if self._forget_lost_files() or self._scan_is_wanted:
+                    scan_at, self._scan_is_wanted = now, False
                 try:
                     if (fresh := self._watch()) or now >= scan_at:
                         scan_at = now + self._scan(first=fresh)
@@ -176,7 +185,7 @@ class FolderWatcher(threading.Thread):
 
     def _report(self) -> None:
         if self._unreadable:
-            self._sink.went_down(f"{self._unreadable} of its subfolders cannot be read")
+            self._sink.cannot_read(self._unreadable)
         else:
             self._sink.went_up()
 
@@ -198,9 +207,11 @@ class FolderWatcher(threading.Thread):
         """Queue every file that is not done, and return the seconds until the next scan."""
         began, cpu = time.time(), time.thread_time()
         at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
-        found, present, self._unreadable = [], set(), 0
+        found, present, unreadable = [], set(), []
+        was_closed = tuple(f"{entry.path}/" for entry in self._unreadable)
         for entry in self.tree.walk():
-            self._unreadable += isinstance(entry, Unreadable)
+            if isinstance(entry, Unreadable):
+                unreadable.append(entry)
             if not isinstance(entry, Found):
                 continue
             path, signature = entry.path, Signature.of(entry.status)
@@ -211,13 +222,16 @@ class FolderWatcher(threading.Thread):
                 self._disposal.add(path)  # as when a crash came between its commit and its removal
         for modified_ns, path, signature in sorted(found):
             # Nobody saw it arrive: it came some time after the last scan that went without it.
-            came = max(self._scanned_at, min(signature.changed_ns / 1e9, began))
+            unseen_since = 0 if path.startswith(was_closed) else self._scanned_at
+            came = max(unseen_since, min(signature.changed_ns / 1e9, began))
             old = at_start or (first and signature.changed_ns / 1e9 < began - SCAN_SECONDS)
             job = Job(path, signature, time.monotonic(), modified_ns / 1e9 if old else came, old)
             job.captured_at = min(max(job.captured_at, 0), began)
             with self.lock:
                 self.ledger.notice(job, SETTLE_SECONDS)
-        self._scanned_at = began
+        self._scanned_at, self._unreadable = began, unreadable
+        if set(was_closed) - {f"{entry.path}/" for entry in unreadable}:
+            self._identity = None  # watch anew, since a closed folder could not be watched
         if time.monotonic() >= self._count_misses_at and not self._unreadable:
             self._count_misses(present)
         return pause_after_scan(time.thread_time() - cpu)
