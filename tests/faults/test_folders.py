@@ -16,12 +16,16 @@ from tests.harness import FISHERD, eventually, program
 from tests.harness.faces import photo
 
 
+def unprivileged():
+    """The command, such that permissions apply to it even under root."""
+    drop = ("--bounding-set", "-dac_override,-dac_read_search")
+    return (program("setpriv"), *drop, FISHERD) if os.geteuid() == 0 else (FISHERD,)
+
+
 @pytest.fixture
 def make(make_daemon, model_path):
-    """Daemons that permissions apply to, even under root."""
-    unprivileged = ("--bounding-set", "-dac_override,-dac_read_search")
-    command = (program("setpriv"), *unprivileged, FISHERD) if os.geteuid() == 0 else (FISHERD,)
-    return lambda toml="": make_daemon(toml, "--model", model_path, people={}, command=command)
+    flags = ("--model", model_path)
+    return lambda toml="": make_daemon(toml, *flags, people={}, command=unprivileged())
 
 
 @pytest.fixture
@@ -90,3 +94,11 @@ def test_an_unreadable_subfolder_is_named_and_is_watched_once_it_can_be(crowded)
     shutil.copyfile(photo("Bea", 7), closed / "b.pgm")
     crowded.wait("identity", 4, file="garden/b.pgm")
     eventually(lambda: len(crowded.of("file")) == 2)
+
+
+def test_forgetting_someone_erases_their_name_from_a_cause(make_daemon):
+    daemon = make_daemon(command=unprivileged())
+    (daemon.inbox / "Ann").mkdir(0)
+    assert "Ann" in daemon.start().wait("source", state="down")["cause"]
+    daemon.cli("forget", "Ann", "--yes")
+    assert daemon.journalled("source")[-1]["cause"] == "_ cannot be read: Permission denied"

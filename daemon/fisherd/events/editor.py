@@ -24,6 +24,7 @@ class _Personal(msgspec.Struct, gc=False):
 
     name: str | None = None
     file: str | None = None
+    cause: str | None = None  # may name a folder
     corrects: int | None = None
 
 
@@ -121,6 +122,7 @@ class JournalEditor:
                 after = {
                     "name": change.name_after(fields.name),
                     "file": change.path_after(fields.file),
+                    "cause": change.path_after(fields.cause),
                 }
                 if changed := {k: v for k, v in after.items() if v != getattr(fields, k)}:
                     body = protocol.encode(msgspec.json.decode(body) | changed)
