@@ -18,6 +18,9 @@ ZeroOrMore = Annotated[float, Meta(ge=0, le=1e9)]
 FeatureKind = Literal["auto", "builtin", "sface", "pixels"]
 
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
+_VIDEO_SUFFIXES = re.compile(
+    r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|m2?ts|ts|flv|asf|wmv|ogv|h?26[45]|hevc|dav|y4m)", re.I
+)
 
 
 def data_home() -> Path:
@@ -99,17 +102,28 @@ class SourceSettings:
             raise ValueError('finished = "move" and `move_to` go together; give both or neither')
 
     @property
-    def kind(self) -> Literal["camera", "stream", "video", "folder"]:
+    def _named_kind(self) -> Literal["camera", "stream"] | None:
         if re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", self.input):
             return "stream"
         if self.input.isdecimal() or re.match(r"/dev/(video|v4l/)", self.input):
             return "camera"
+        return None
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it is a path that is not there yet, so that `kind` is only a guess."""
+        return not self._named_kind and not os.path.exists(self.input)
+
+    @property
+    def kind(self) -> Literal["camera", "stream", "video", "folder"]:
+        if self._named_kind:
+            return self._named_kind
         path = Path(self.input)
         if os.path.exists(path):
             return "folder" if path.is_dir() else "camera" if path.is_char_device() else "video"
-        # Not there yet, as with a share that is mounted late.
-        is_video = path.suffix.lower() in (".mp4", ".mkv", ".avi", ".mov", ".mpg", ".ts", ".webm")
-        return "video" if is_video else "folder"
+        if _VIDEO_SUFFIXES.fullmatch(path.suffix):
+            return "video"
+        return "camera" if re.match(r"/dev/(?!shm/)", self.input) else "folder"
 
 
 @dataclass(frozen=True)

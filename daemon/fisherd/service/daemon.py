@@ -22,6 +22,7 @@ from fisherd.household.requests import Offered
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.service import control
+from fisherd.service.absent_runner import AbsentRunner
 from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
 from fisherd.service.metrics import Metrics
@@ -80,20 +81,37 @@ class Daemon:
         self._ready = threading.Event()
 
     def _add_sources(self) -> None:
-        shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
-        drawn = drawn_regions(self.settings.state)
+        self._shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
         for name, source in self.settings.sources.items():
-            if source.kind == "folder":
-                self.runners[name] = FolderRunner(name, source, shared, self._file_pool)
-                continue
-            from fisherd.service.camera_runner import CameraRunner  # FFmpeg is large
+            if source.is_absent:
+                self.runners[name] = AbsentRunner(
+                    name, source, self._shared, self._file_pool, self._source_appeared
+                )
+            else:
+                self._add_source(name)
 
-            try:
-                runner = CameraRunner(name, source, shared, self._camera_pool)
-            except ConfigError as error:
-                raise ConfigError(f"`sources.{name}`: {error}") from None
-            runner.ignore_too(drawn.get(name, ()))
-            self.runners[name] = self.cameras[name] = runner
+    def _add_source(self, name: str) -> None:
+        source = self.settings.sources[name]
+        if source.kind == "folder":
+            self.runners[name] = FolderRunner(name, source, self._shared, self._file_pool)
+            return
+        from fisherd.service.camera_runner import CameraRunner  # FFmpeg is large
+
+        try:
+            runner = CameraRunner(name, source, self._shared, self._camera_pool)
+        except ConfigError as error:
+            raise ConfigError(f"`sources.{name}`: {error}") from None
+        runner.ignore_too(drawn_regions(self.settings.state).get(name, ()))
+        # A new dictionary, since other threads may be going through the old one.
+        self.runners[name], self.cameras = runner, self.cameras | {name: runner}
+
+    def _source_appeared(self, name: str) -> None:
+        if self.settings.sources[name].kind == "folder":
+            self.publisher.call(lambda: self._add_source(name))  # it reads the journal
+        else:
+            self._ready.wait()
+            self._add_source(name)
+        self.runners[name].thread.start()
 
     def capture(self, source: str, seconds: float) -> list[Offered] | None:
         """Take views from a camera, given by name or input. None if it is not one of ours."""
