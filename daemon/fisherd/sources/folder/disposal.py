@@ -3,13 +3,17 @@
 import errno
 import logging
 import os
+import secrets
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from fisherd.errors import MediaError
+from fisherd.media.pictures import open_plain_file
 from fisherd.sources.folder.enrolled import EnrolledFiles
-from fisherd.system.atomic import replacing, sync_folder
+from fisherd.system.atomic import PARTIAL_FILES, sync_folder
 from fisherd.system.file_names import unused_path
 
 log = logging.getLogger(__name__)
@@ -17,8 +21,21 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 10.0
 
 
+def _copy(file: Path, target: Path) -> None:
+    if file.is_symlink():
+        target.symlink_to(file.readlink())
+        return
+    with open_plain_file(file, follow_links=False) as original, target.open("xb") as copy:
+        shutil.copyfileobj(original, copy)
+        copy.flush()
+        os.fsync(copy.fileno())
+    with suppress(OSError):  # FAT and some shares keep no modes
+        shutil.copystat(file, target)
+
+
 def _move(file: Path, target: Path) -> None:
     """Between disks, the file goes only once a whole copy is safely on the other."""
+    changed = [target.parent, *(new.parent for new in target.parents if not new.exists())]
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         file.rename(target)
@@ -26,18 +43,18 @@ def _move(file: Path, target: Path) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-    with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW), "rb") as original:
-        status = os.fstat(original.fileno())
-        if status.st_size > shutil.disk_usage(target.parent).free > 0:  # some shares always say 0
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        with replacing(target) as copy:
-            shutil.copyfileobj(original, copy)
+    if file.lstat().st_size > shutil.disk_usage(target.parent).free > 0:  # some shares always say 0
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    partial = target.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
     try:
-        shutil.copystat(file, target)
-    except OSError:  # FAT and some shares keep no modes, and the copy is whole without them
-        log.debug("A moved file lost its mode or times")
+        _copy(file, partial)
+        partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)
+    for folder in changed:
+        with suppress(OSError):  # not every share can
+            sync_folder(folder)
     try:
-        sync_folder(target.parent.parent)
         file.unlink()
     except OSError:
         target.unlink()  # or each try would leave another copy
@@ -78,9 +95,9 @@ class Disposal:
                 _move(file, unused_path(self._move_to / path))
             else:
                 file.unlink()
-        except OSError as error:
+        except (OSError, MediaError) as error:
             if path not in self._reported:
-                cause = error.strerror
+                cause = error.strerror if isinstance(error, OSError) else error
                 log.error("Source %s could not clear a finished file: %s", self._source, cause)
                 self._reported.add(path)
                 self._failed()
