@@ -413,3 +413,11 @@ def read_sightings(path: Path, start: float, end: float) -> Iterator[tuple[int, 
                 if not (is_sound(body, checksum) and isinstance(taken, float)):
                     raise sqlite3.DatabaseError("an event is damaged")
                 yield run, taken, body
+
+
+def read_marks(path: Path, source: str) -> dict[bytes, str]:
+    """A source's marks, from a journal that cannot be opened to write, as on a full disk."""
+    mode = "mode=rw" if Path(f"{path}-wal").exists() else "immutable=1"  # so it makes no file
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", 1, uri=True)) as database:
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")  # which needs no index file for the log
+        return dict(database.execute("SELECT key, mark FROM marks WHERE source = ?", (source,)))
