@@ -6,24 +6,29 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, BinaryIO
 
 from fisherd import protocol
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError
+from fisherd.events import repair
 from fisherd.events.editor import JournalEditor
 from fisherd.events.gate import Gate
 from fisherd.events.publisher import Batch, Publisher
 from fisherd.events.recorder import Recorder
+from fisherd.events.salvage import Salvaged
 from fisherd.events.sockets import Sockets
 from fisherd.household.intake import capture_views
 from fisherd.household.operations import Household
 from fisherd.household.requests import Offered
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
-from fisherd.service import control
+from fisherd.service import control, restoring
+from fisherd.service.absent_runner import AbsentRunner
 from fisherd.service.folder_runner import FolderRunner
 from fisherd.service.gauges import add_gauges
+from fisherd.service.journal_watch import watch_journal
 from fisherd.service.metrics import Metrics
 from fisherd.service.notify import notify_systemd
 from fisherd.service.retries import resume_changes, retry_changes
@@ -47,24 +52,33 @@ STUCK_ON_A_FILE_SECONDS = 300.0  # a long clip on a small machine is slow, not s
 
 
 class Daemon:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, lock: BinaryIO | None = None) -> None:
         self.settings, self.stop = settings, threading.Event()
-        self._lock = state.try_lock(settings.state)
-        if self._lock is None:
+        if (lock := lock or state.try_lock(settings.state)) is None:
             raise FisherdError(
                 f"another fisherd is running on {settings.state}. Stop it, or give this one "
                 "its own `state`."
             )
+        self.lock, self.must_restart = lock, False
+        restoring.finish(settings)
         self.metrics, gate = Metrics(), Gate()
         self.recent = RecentFaces(settings, gate)
         self.reloader = Reloader(settings, self, self.stop, self.metrics.stopwatch)
+        ask_for_time = partial(notify_systemd, "EXTEND_TIMEOUT_USEC=900000000")
+        if salvaged := repair.before_opening(settings.journal_path, ask_for_time):
+            self._count_repair(salvaged)
         self.recorder = Recorder(settings, self.metrics.journal_failures.inc)
-        self.publisher = Publisher(self.recorder, gate, Sockets(settings), self._heartbeat)
+        self._sockets = Sockets(settings)
+        self.publisher = Publisher(self.recorder, gate, self._sockets, self._heartbeat)
         self.publisher.listeners += [self.metrics.count, *[_log_sighting] * settings.log_names]
-        journal = JournalEditor(
-            settings.journal_path, self.recorder, self.publisher.call, self._publish
+        self._journal = JournalEditor(
+            settings.journal_path,
+            self.recorder,
+            self.publisher.call,
+            self._publish,
+            self._count_repair,
         )
-        self.household = Household(self.reloader, journal, gate, self.recent)
+        self.household = Household(self.reloader, self._journal, gate, self.recent)
         self.runners: dict[str, Runner] = {}
         self.cameras: dict[str, CameraRunner] = {}
         workers, failed = min(len(os.sched_getaffinity(0)), MOST_WORKERS), self.metrics.errors.inc
@@ -76,24 +90,47 @@ class Daemon:
         add_gauges(
             self.metrics, self.reloader, self.recorder, self.mqtt, lambda: not self.problem()
         )
+        unusable = self.metrics.gauge("unusable_keys", "CURVE key files that allow nobody.")
+        unusable.set_function(lambda: len(self._sockets.key_faults))
         self._enrolled: frozenset[str] = frozenset()
         self._ready = threading.Event()
 
-    def _add_sources(self) -> None:
-        shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
-        drawn = drawn_regions(self.settings.state)
-        for name, source in self.settings.sources.items():
-            if source.kind == "folder":
-                self.runners[name] = FolderRunner(name, source, shared, self._file_pool)
-                continue
-            from fisherd.service.camera_runner import CameraRunner  # FFmpeg is large
+    def _count_repair(self, salvaged: Salvaged) -> None:
+        self.metrics.journal_failures.inc()
+        self.metrics.lost_events.inc(salvaged.lost or 0)
 
-            try:
-                runner = CameraRunner(name, source, shared, self._camera_pool)
-            except ConfigError as error:
-                raise ConfigError(f"`sources.{name}`: {error}") from None
-            runner.ignore_too(drawn.get(name, ()))
-            self.runners[name] = self.cameras[name] = runner
+    def _add_sources(self) -> None:
+        self._shared = Shared(self.reloader, self.publisher, self.metrics, self.recent, self.stop)
+        for name, source in self.settings.sources.items():
+            if source.is_absent:
+                self.runners[name] = AbsentRunner(
+                    name, source, self._shared, self._file_pool, self._source_appeared
+                )
+            else:
+                self._add_source(name)
+
+    def _add_source(self, name: str) -> None:
+        source = self.settings.sources[name]
+        if source.kind == "folder":
+            self.runners[name] = FolderRunner(name, source, self._shared, self._file_pool)
+            return
+        from fisherd.service.camera_runner import CameraRunner  # FFmpeg is large
+
+        try:
+            runner = CameraRunner(name, source, self._shared, self._camera_pool)
+        except ConfigError as error:
+            raise ConfigError(f"`sources.{name}`: {error}") from None
+        runner.ignore_too(drawn_regions(self.settings.state).get(name, ()))
+        # A new dictionary, since other threads may be going through the old one.
+        self.runners[name], self.cameras = runner, self.cameras | {name: runner}
+
+    def _source_appeared(self, name: str) -> None:
+        if self.settings.sources[name].kind == "folder":
+            self.publisher.call(lambda: self._add_source(name))  # it reads the journal
+        else:
+            self._ready.wait()
+            self._add_source(name)
+        self.runners[name].thread.start()
 
     def capture(self, source: str, seconds: float) -> list[Offered] | None:
         """Take views from a camera, given by name or input. None if it is not one of ours."""
@@ -108,6 +145,8 @@ class Daemon:
             return self.capture(request.source, request.seconds)
         if isinstance(request, control.PageAddress):
             return self.settings.http
+        if isinstance(request, control.PeopleFolder):
+            return None if self.settings.model else os.fsencode(self.settings.people)
         return self.household.perform(request)
 
     def _follow_people(self) -> None:
@@ -190,7 +229,7 @@ class Daemon:
     def faults(self) -> list[str]:
         reloader, journal = self.reloader, self.recorder.fault
         found = [reloader.folder_fault, reloader.file_fault, reloader.training_fault]
-        found += [self.household.changes.fault]
+        found += [self.household.changes.fault, *self._sockets.key_faults]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
         return list(filter(None, found))
 
@@ -199,10 +238,19 @@ class Daemon:
         parts = [f"{len(self._enrolled)} people", f"{up} of {len(self.runners)} sources up"]
         return for_terminal("; ".join(parts + self.faults()[:1]))
 
+    def _look_for_a_restore(self) -> None:
+        """A restore replaces all that is open here, so it is finished by a fresh start."""
+        restoring.clear_abandoned(self.settings)
+        if restoring.is_pending(self.settings.state) and not self.stop.is_set():
+            log.info("Starting afresh, to restore a backup.")
+            self.must_restart = True
+            self.stop.set()
+
     def run_until_signalled(self) -> None:
         # A handler interrupts this thread, which may hold an event's lock, so it uses another.
         def on_signal(number: int, _frame: object) -> None:
             action = self.reloader.reload if number == signal.SIGHUP else self.stop.set
+            self.must_restart &= number == signal.SIGHUP
             threading.Thread(target=action).start()
 
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -211,6 +259,8 @@ class Daemon:
         self._camera_pool.start()
         self._file_pool.start()
         threading.Thread(target=self._follow_people, name="changes", daemon=True).start()
+        watching = self._journal, self.settings.events.keep_days * 86400, self.stop
+        threading.Thread(target=watch_journal, args=watching, name="journal", daemon=True).start()
         if self.mqtt:
             self.mqtt.start()
         control.serve(self.settings, self._answer)
@@ -220,6 +270,7 @@ class Daemon:
             if runner not in waiting:
                 runner.thread.start()
         while not (self._ready.wait(0.2) or self.stop.is_set()):
+            self._look_for_a_restore()
             training = not (
                 self.reloader.folder_fault or self.reloader.training_fault or self.settings.model
             )
@@ -232,6 +283,7 @@ class Daemon:
             if stuck := self.stuck():
                 log.critical("Not making progress: %s", stuck)
             notify_systemd(f"STATUS={self._status()}" + "\nWATCHDOG=1" * (not stuck))
+            self._look_for_a_restore()
             self.recent.expire()
             for camera in self.cameras.values():
                 camera.check_for_silence()
@@ -239,7 +291,7 @@ class Daemon:
         self._shut_down()
 
     def _shut_down(self) -> None:
-        notify_systemd("STOPPING=1")
+        notify_systemd("WATCHDOG=1" if self.must_restart else "STOPPING=1")
         for camera in self.cameras.values():
             camera.finish()
         deadline = time.monotonic() + 0.6

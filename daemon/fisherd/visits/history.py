@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
@@ -11,13 +12,15 @@ from pathlib import Path
 import msgspec
 
 from fisherd.domain import Verdict
-from fisherd.events.journal import read_sightings, time_of_sighting
+from fisherd.events.journal import read_sightings, read_spans, time_of_sighting
 from fisherd.people.names import key
 from fisherd.protocol import seconds_of
 
 DAY = 86400.0
 LONGEST_VISIT = DAY  # how far outside the asked time a visit's other events are looked for
 FAR_FUTURE = 1e11
+MIDNIGHT = time()
+OUTSIDE_ITS_VISIT = 10.0  # seconds; an event that is further from its `left` had another clock
 
 
 class Visit(msgspec.Struct, gc=False):
@@ -64,10 +67,20 @@ def _visit_key(run: int, event: Visit) -> object:
     return (run, event.seq) if event.track is None else (run, event.source, event.track)
 
 
+def _extend(visit: Visit, event: Visit) -> None:
+    """Take a later event of the same track into the visit."""
+    visit.verdict, visit.name = event.verdict, event.name
+    first, last = min(visit.first, event.first), max(visit.last, event.last)
+    if event.first_seen and last - first > event.last - event.first + OUTSIDE_ITS_VISIT:
+        first, last = event.first, event.last
+    visit.first, visit.last = first, last
+
+
 def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[Visit]:
     found: dict[object, Visit] = {}
     visit_of: dict[int, Visit] = {}
     corrections: dict[int, Visit] = {}  # the last for each visit, by the visit's `seq`
+    spans = read_spans(journal)
     for run, taken, body in read_sightings(journal, start - LONGEST_VISIT, end + LONGEST_VISIT):
         event = _decode(body)
         if event.corrects is not None:
@@ -76,9 +89,13 @@ def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[V
             continue
         event.first, event.last = seconds_of(event.first_seen) if event.first_seen else taken, taken
         visit = visit_of[event.seq] = found.setdefault(_visit_key(run, event), event)
-        if visit is not event:
+        if visit is event and event.seq in spans:
+            before, after = spans[event.seq]
+            visit.first, visit.last = taken - before, taken + after
+        elif visit.seq in spans:
             visit.verdict, visit.name = event.verdict, event.name
-            visit.first, visit.last = min(visit.first, event.first), max(visit.last, event.last)
+        elif visit is not event:
+            _extend(visit, event)
     for seq, correction in corrections.items():
         if not correction.undone:
             visit, name = visit_of[seq], correction.name
@@ -101,30 +118,40 @@ def visit_with(journal: Path, seq: int) -> VisitEvents | None:
     return VisitEvents(digest, events, any(stands[-1:])) if events else None
 
 
-def days(all_visits: Iterable[Visit], start: float = 0.0, end: float = FAR_FUTURE) -> list[Day]:
-    """Each person's first and last sighting of each local day."""
+def days(
+    all_visits: Iterable[Visit],
+    start: float = 0.0,
+    end: float = FAR_FUTURE,
+    day_starts: time = MIDNIGHT,
+) -> list[Day]:
+    """Each person's first and last sighting of each local day, which has the date of its start."""
+
+    @cache
+    def end_of(day: date) -> float:
+        return datetime.combine(day + timedelta(days=1), day_starts).timestamp()
+
     found: dict[tuple[date, str], Day] = {}
-    midnights: dict[date, float] = {}
     for visit in all_visits:
         first = visit.first
         while visit.name and first <= visit.last:
-            if (day := date.fromtimestamp(first)) not in midnights:
-                midnights[day] = datetime.combine(day + timedelta(days=1), time()).timestamp()
-            last = min(visit.last, midnights[day] - 0.001)
+            day = date.fromtimestamp(first) - timedelta(days=1)
+            while end_of(day) <= first:
+                day += timedelta(days=1)
+            last = min(visit.last, end_of(day) - 0.001)
             if last >= start and first < end:
                 whose = day, key(visit.name)
                 entry = found.get(whose) or Day(day, visit.name, first, last)
                 entry.first, entry.last = min(entry.first, first), max(entry.last, last)
                 entry.visits += 1
                 found[whose] = entry
-            first = midnights[day]
+            first = end_of(day)
     return [found[whose] for whose in sorted(found)]
 
 
 def last_seen(journal: Path, names: Iterable[str]) -> dict[str, float]:
     """When each was last seen within a month, by the name's `key`."""
     wanted, now, seen = set(map(key, names)), datetime.now().timestamp(), dict[str, float]()
-    edges = (FAR_FUTURE, *(now - back * DAY for back in (1, 7, 31)))
+    edges = [now + away * DAY for away in (1, -1, -7, -31)]  # later ones had a fast clock
     for end, start in pairwise(edges) if journal.exists() else ():
         if wanted <= seen.keys():
             break

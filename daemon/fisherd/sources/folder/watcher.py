@@ -4,52 +4,63 @@ import logging
 import os
 import threading
 import time
-from collections import deque
 from typing import Protocol
 
 from watchdog import events as fs
 
 from fisherd.media.tree import Found, Tree, Unreadable
+from fisherd.sources.folder.disposal import Disposal
 from fisherd.sources.folder.ledger import (
     SETTLE_SECONDS,
     WRITER_SECONDS,
     Job,
     Ledger,
-    Signature,
     key_of,
 )
+from fisherd.sources.folder.marks import Mark, Signature
+from fisherd.sources.folder.writers import Writers
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
 
-FORGET_MISSING_SECONDS = 86400.0
+# Missing files are counted by time spent running, which no wrong clock can stretch.
+FIRST_COUNT_SECONDS, COUNT_EVERY_SECONDS = 3600.0, 6 * 3600.0
+_MORE_HINTS = [fs.FileModifiedEvent, fs.FileAttribEvent, fs.DirAttribEvent, fs.EventsLostEvent]
 
 
 class FolderSink(Protocol):
     def went_up(self) -> None: ...
     def went_down(self, cause: str) -> None: ...
+    def cannot_read(self, parts: list[Unreadable]) -> None: ...
     def work_is_ready(self) -> None: ...
     def marks_changed(self, marks: dict[bytes, str | None]) -> None: ...
-    def dispose_of(self, path: str) -> None: ...
+    def events_are_saved(self) -> bool: ...
+    def take_lost_marks(self) -> set[str]: ...
 
 
 class FolderWatcher(threading.Thread):
     """Keeps a `Ledger` true to the folder. Hold `lock` to use the ledger."""
 
     def __init__(
-        self, tree: Tree, ledger: Ledger, sink: FolderSink, stop: threading.Event, *, disposes: bool
+        self,
+        tree: Tree,
+        ledger: Ledger,
+        sink: FolderSink,
+        stop: threading.Event,
+        disposal: Disposal | None,
     ) -> None:
         super().__init__(name="folder", daemon=True)
         self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
+        self.writers = Writers(tree.open)
         self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
-        self._disposes = disposes
-        self._to_dispose: deque[str] = deque()
-        self._hints = Watch(self._on_hint, more=[fs.FileModifiedEvent])
+        self._disposal = disposal
+        self._hints = Watch(self._on_hint, more=_MORE_HINTS)
         self._identity: tuple[int, int] | None = None
-        self._missing_since: dict[bytes, float] = {}
+        self._count_misses_at = time.monotonic() + FIRST_COUNT_SECONDS
         self._scanned_at: float | None = None
-        self._unreadable = 0  # subfolders, in the last scan
+        self._unreadable: list[Unreadable] = []  # in the last scan
+        self._scan_is_wanted = False
 
     def signature_of(self, path: str) -> Signature | None:
         status = self.tree.status_of(path)
@@ -69,52 +80,84 @@ class FolderWatcher(threading.Thread):
     def finished(self, job: Job, mark: str) -> None:
         with self.lock:
             changed_meanwhile = self.ledger.release(job, mark)
-        if self._disposes:
-            self._to_dispose.append(job.path)
-        if self._disposes or changed_meanwhile:
+        self.writers.finished(job.path, stays=not self._disposal)
+        if self._disposal:
+            self._disposal.add(job.path)
+        if self._disposal or changed_meanwhile:
             self._wake.set()
 
-    def _dispose(self) -> None:
-        for _ in range(min(len(self._to_dispose), 200)):
-            path = self._to_dispose.popleft()
-            signature = self.signature_of(path)
-            if signature and self.ledger.marks.get(key_of(path)) == signature.mark(failed=False):
-                self._sink.dispose_of(path)
-                self._move_mark(path, None)
+    def _dispose(self, disposal: Disposal) -> None:
+        for path in disposal.take(200) if self._sink.events_are_saved() else ():
             self._wake.set()
+            signature, mark = self.signature_of(path), self.ledger.mark_of(path)
+            if not (signature and mark and mark.fits(signature)) or mark.failed:
+                continue
+            wait = self.writers.seconds_to_keep(path, mark.size, is_clip=bool(mark.announced))
+            # The journal is asked again after the mark, which may be brand new.
+            if wait or not self._sink.events_are_saved():
+                disposal.add(path, wait)
+            elif disposal.dispose_of(path):
+                self._drop_mark(path, mark)
+
+    def _forget_lost_files(self) -> bool:
+        """Have the files whose events never reached the journal read again, as at a start."""
+        if lost := self._sink.take_lost_marks():
+            with self.lock:
+                self.ledger.marks = {k: m for k, m in self.ledger.marks.items() if m not in lost}
+            self._scanned_at = None
+        return bool(lost)
 
     def _on_hint(self, event: fs.FileSystemEvent) -> None:
         path, target = self.tree.relative(event.src_path), self.tree.relative(event.dest_path)
-        if event.is_directory:  # watchdog reports the files inside it one by one
-            return
-        if isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
+        if isinstance(event, fs.EventsLostEvent):
+            self.writers.lost_track()
+            self._scan_is_wanted = True
+        elif event.is_directory:  # watchdog reports the files inside it one by one
+            folder = event.dest_path or event.src_path
+            is_closed = os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK)
+            if is_closed or self._unreadable:
+                self._scan_is_wanted = True
+        elif isinstance(event, fs.FileMovedEvent | fs.FileDeletedEvent):
+            if target and (signature := self.signature_of(target)):
+                self.writers.renamed(path, target, signature.size)
             if path:
-                self._move_mark(path, target)
+                self._went(path, target)
             if target:
                 self.look_at(target, 0, hurry=True)
         elif path and isinstance(event, fs.FileClosedEvent):
+            if signature := self.signature_of(path):
+                self.writers.closed(path, signature.size)
             self.look_at(path, 0, hurry=True)
         elif path:
-            self._changed(path, created=isinstance(event, fs.FileCreatedEvent))
+            self._changed(path, modified=isinstance(event, fs.FileModifiedEvent))
 
-    def _changed(self, path: str, *, created: bool) -> None:
+    def _changed(self, path: str, *, modified: bool) -> None:
         signature = self.signature_of(path)
+        if modified and signature:
+            self.writers.wrote(path)
         # A write moves both times together; a move, chmod or touch of an old file does not.
         written = signature and signature.modified_ns == signature.changed_ns
-        self.look_at(path, WRITER_SECONDS if written and not created else SETTLE_SECONDS)
+        self.look_at(path, WRITER_SECONDS if written and modified else SETTLE_SECONDS)
 
-    def _move_mark(self, path: str, target: str | None) -> None:
-        """Move a renamed file's done mark to `target`, or with None drop a deleted file's."""
-        if os.path.lexists(f"{self.tree.root}/{path}") and target is None:
+    def _went(self, path: str, target: str | None) -> None:
+        """A file was deleted, or renamed to `target`. Its mark stays, since it may be restored."""
+        if target is None and os.path.lexists(f"{self.tree.root}/{path}"):
             return
+        self.writers.forget(path)
         with self.lock:
             self.ledger.drop(path)
-            mark = self.ledger.marks.pop(key_of(path), None)
-            changes: dict[bytes, str | None] = {key_of(path): None}
-            if mark and target:
-                self.ledger.marks[key_of(target)] = changes[key_of(target)] = mark
-        if mark:
-            self._sink.marks_changed(changes)
+            if not (target and (mark := self.ledger.marks.get(key_of(path)))):
+                return
+            self.ledger.marks[key_of(target)] = mark
+        self._sink.marks_changed({key_of(target): mark})
+
+    def _drop_mark(self, path: str, mark: Mark) -> None:
+        """Whatever comes under a cleared file's name is new, and must not be cleared unread."""
+        with self.lock:
+            if self.ledger.mark_of(path) != mark:  # the next has been read already
+                return
+            del self.ledger.marks[key_of(path)]
+        self._sink.marks_changed({key_of(path): None})
 
     def run(self) -> None:
         scan_at = check_at = 0.0
@@ -123,6 +166,8 @@ class FolderWatcher(threading.Thread):
             now = time.monotonic()
             if now >= check_at:
                 check_at = now + 1
+                if self._forget_lost_files() or self._scan_is_wanted:
+                    scan_at, self._scan_is_wanted = now, False
                 try:
                     if (fresh := self._watch()) or now >= scan_at:
                         scan_at = now + self._scan(first=fresh)
@@ -134,12 +179,13 @@ class FolderWatcher(threading.Thread):
                 due, busy = self.ledger.advance(time.monotonic()), len(self.ledger)
             if busy:
                 self._sink.work_is_ready()
-            self._dispose()
+            if self._disposal:
+                self._dispose(self._disposal)
             self._wake.wait(min(due, check_at) - time.monotonic())
 
     def _report(self) -> None:
         if self._unreadable:
-            self._sink.went_down(f"{self._unreadable} of its subfolders cannot be read")
+            self._sink.cannot_read(self._unreadable)
         else:
             self._sink.went_up()
 
@@ -150,6 +196,7 @@ class FolderWatcher(threading.Thread):
         if self._identity == (status.st_dev, status.st_ino) and not self._hints.has_died:
             return False
         self._identity = status.st_dev, status.st_ino
+        self.writers.lost_track()
         try:
             self._hints.move_to(root)
         except OSError as error:
@@ -160,37 +207,38 @@ class FolderWatcher(threading.Thread):
         """Queue every file that is not done, and return the seconds until the next scan."""
         began, cpu = time.time(), time.thread_time()
         at_start, self._scanned_at = self._scanned_at is None, self._scanned_at or began
-        found, present, self._unreadable = [], set(), 0
+        found, present, unreadable = [], set(), []
+        was_closed = tuple(f"{entry.path}/" for entry in self._unreadable)
         for entry in self.tree.walk():
-            self._unreadable += isinstance(entry, Unreadable)
+            if isinstance(entry, Unreadable):
+                unreadable.append(entry)
             if not isinstance(entry, Found):
                 continue
             path, signature = entry.path, Signature.of(entry.status)
             present.add(key_of(path))
             if not self.ledger.is_done(path, signature):
                 found.append((signature.modified_ns, path, signature))
-            elif first and self._disposes:  # a crash came between its commit and its removal
-                self._to_dispose.append(path)
+            elif self._disposal and path not in self._disposal:
+                self._disposal.add(path)  # as when a crash came between its commit and its removal
         for modified_ns, path, signature in sorted(found):
             # Nobody saw it arrive: it came some time after the last scan that went without it.
-            came = max(self._scanned_at, min(signature.changed_ns / 1e9, began))
+            unseen_since = 0 if path.startswith(was_closed) else self._scanned_at
+            came = max(unseen_since, min(signature.changed_ns / 1e9, began))
             old = at_start or (first and signature.changed_ns / 1e9 < began - SCAN_SECONDS)
             job = Job(path, signature, time.monotonic(), modified_ns / 1e9 if old else came, old)
             job.captured_at = min(max(job.captured_at, 0), began)
             with self.lock:
                 self.ledger.notice(job, SETTLE_SECONDS)
-        self._scanned_at = began
-        self._drop_marks_of_missing_files(present)
+        self._scanned_at, self._unreadable = began, unreadable
+        if set(was_closed) - {f"{entry.path}/" for entry in unreadable}:
+            self._identity = None  # watch anew, since a closed folder could not be watched
+        if time.monotonic() >= self._count_misses_at and not self._unreadable:
+            self._count_misses(present)
         return pause_after_scan(time.thread_time() - cpu)
 
-    def _drop_marks_of_missing_files(self, present: set[bytes]) -> None:
-        """Drop marks after a day, and never for an empty folder, which may be unmounted."""
-        now = time.monotonic()
+    def _count_misses(self, present: set[bytes]) -> None:
+        self._count_misses_at = time.monotonic() + COUNT_EVERY_SECONDS
         with self.lock:
-            missing = self.ledger.marks.keys() - present if present else set()
-            self._missing_since = {key: self._missing_since.get(key, now) for key in missing}
-            gone = [k for k, t in self._missing_since.items() if now - t > FORGET_MISSING_SECONDS]
-            for key in gone:
-                del self.ledger.marks[key]
-        if gone:
-            self._sink.marks_changed(dict.fromkeys(gone))
+            changes = self.ledger.count_misses(present)
+        if changes:
+            self._sink.marks_changed(changes)
