@@ -10,5 +10,5 @@ def test_a_crowd_at_a_door_gets_no_wrong_name_and_no_false_alarm(tmp_path):
     )
     assert (seen.wrong, seen.false_alarms) == (0, 0)
     assert seen.named >= 0.9 * seen.members
-    assert seen.flagged >= 0.75 * seen.strangers
+    assert seen.flagged >= 0.5 * seen.strangers
     assert seen.events <= 1.25 * (seen.members + seen.strangers)

@@ -10,6 +10,6 @@ def sface_advice(settings: Settings) -> str | None:
     if chosen or features.find_sface(settings.weights_folders):
         return None
     return (
-        "The built-in features are in use. SFace is the better choice for a door: it names far "
-        "more turned, masked and poorly seen faces. To switch, run: fisherd models install"
+        "The built-in features are in use. SFace is the better choice for a door: it names "
+        "more turned and masked faces. To switch, run: fisherd models install"
     )
