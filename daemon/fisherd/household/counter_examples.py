@@ -26,8 +26,10 @@ def of_same_person(
         return list(compress(examples, cosines.max(axis=1) > SOMEONE_ELSES))
     own = features_of(known)
     as_close = (cosines > np.maximum(AGREES, likeness(faces, own) - CLEAR_LEAD)).any(axis=1)
-    close_to_both = np.minimum(cosines.max(axis=1), likeness(theirs, own)) > SOMEONE_ELSES
-    return list(compress(examples, as_close | close_to_both))
+    to_answer, to_person = cosines.max(axis=1), likeness(theirs, own)
+    close_to_both = np.minimum(to_answer, to_person) > SOMEONE_ELSES
+    surely_them = (to_person > SOMEONE_ELSES + CLEAR_LEAD) & (to_answer > AGREES)
+    return list(compress(examples, as_close | close_to_both | surely_them))
 
 
 def overruled(survey: Survey, name: str, answers: Sequence[Outcome]) -> list[str]:

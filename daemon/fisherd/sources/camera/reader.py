@@ -79,9 +79,10 @@ class CameraReader(threading.Thread):
         alone = stream.codec_context.name in ("mjpeg", "rawvideo")
         with closing(self._packets(container, cap if alone else None)) as packets:
             frames = (decoded for decoded, _ in decoded_frames(stream, packets))
-            self._pass_on(frame for frame in frames if alone or cap.admits(time.monotonic()))
+            self._pass_on(frames, None if alone else cap)
 
-    def _pass_on(self, frames: Iterator[av.VideoFrame]) -> None:
+    def _pass_on(self, frames: Iterator[av.VideoFrame], cap: RateCap | None) -> None:
+        """Frames over the cap are checked too, or a frozen cycle would keep showing new ones."""
         size, moving_at = None, time.monotonic()
         for decoded in frames:
             frame = to_frame(decoded, time.monotonic())
@@ -91,7 +92,8 @@ class CameraReader(threading.Thread):
             if not self._freeze.is_frozen(frame):
                 self._failures, moving_at = 0, frame.seconds
                 self._sink.went_up()
-                self._sink.offer(frame, decoded.to_image, patient=False)
+                if cap is None or cap.admits(frame.seconds):
+                    self._sink.offer(frame, decoded.to_image, patient=False)
             elif frame.seconds - moving_at > RECONNECT_IF_FROZEN_SECONDS:
                 raise MediaError(FROZEN)  # a new connection may cure it
             else:
