@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from fisherd.config.settings import MqttSettings, Settings
-from fisherd.errors import ConfigError
 from fisherd.events import repair
 from fisherd.events.editor import JournalEditor
 from fisherd.events.gate import Gate
@@ -16,7 +15,6 @@ from fisherd.household.operations import Household
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.protocol import Event
-from fisherd.system.file_names import printable
 from fisherd.visits.recent import RecentFaces
 
 
@@ -46,9 +44,7 @@ def offline_household(settings: Settings) -> Iterator[Household]:
     reloader = Reloader(settings, _PrintRefusals(), threading.Event())
     reloader.check_file(hold_back=False)
     if reloader.stored and not (settings.named_people or settings.model):
-        folder = reloader.stored.origin.folder
-        if folder != printable(str(settings.people.resolve())):
-            raise ConfigError(f"this state's model came from {folder}; give that with --people")
+        reloader.stored.origin.check_made_from(settings.people)
     repair.before_opening(settings.journal_path)
     with closing(Recorder(settings)) as recorder:
 

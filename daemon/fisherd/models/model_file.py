@@ -12,7 +12,7 @@ import numpy as np
 
 from fisherd.config.settings import ModelOptions
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
-from fisherd.errors import MediaError, ModelError
+from fisherd.errors import ConfigError, MediaError, ModelError
 from fisherd.media import pictures
 from fisherd.models.fitting import Enrolled, fit_enrolled
 from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
@@ -20,6 +20,7 @@ from fisherd.recognition.model import Model
 from fisherd.recognition.projection import Projection
 from fisherd.recognition.weights import Slopes
 from fisherd.system.atomic import replacing
+from fisherd.system.file_names import printable
 from fisherd.vision.features import SIZES, describer, weights_id
 
 FORMAT = 2
@@ -40,6 +41,13 @@ class Origin(msgspec.Struct, frozen=True):
     photos: list[str]  # one for each point
     skipped: dict[str, str]  # path -> why
     notes: list[str]
+
+    def check_made_from(self, people: Path) -> None:
+        """Raise unless the model came from that people folder."""
+        if self.folder != printable(str(people.resolve())):
+            raise ConfigError(
+                f"this state's model came from {self.folder}; give that with --people"
+            )
 
 
 class _Version(msgspec.Struct):

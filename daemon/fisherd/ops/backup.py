@@ -20,10 +20,9 @@ from fisherd.models import model_file
 from fisherd.ops import archive
 from fisherd.people.folder import NOBODY, owners_in, scan_people
 from fisherd.service import control, dispatch, restoring
-from fisherd.sources.folder.ledger import key_of
+from fisherd.sources.folder.ledger import source_of_marks
 from fisherd.system import state
 from fisherd.system.atomic import replacing
-from fisherd.system.file_names import printable
 
 WAIT_SECONDS = 60
 
@@ -46,16 +45,15 @@ def with_true_people(settings: Settings) -> Settings:
         return replace(settings, people=Path(os.fsdecode(folder)), model=None)
     if not (settings.named_people or settings.model):
         with suppress(ModelError):
-            origin = model_file.load(settings.model_path, settings.weights_folders).origin.folder
-            if origin != printable(str(settings.people.resolve())):
-                raise ConfigError(f"this state's model came from {origin}; give that with --people")
+            stored = model_file.load(settings.model_path, settings.weights_folders)
+            stored.origin.check_made_from(settings.people)
     return settings
 
 
 def watched_folders(settings: Settings) -> dict[str, str]:
     """Each watched folder's name, and the source that its marks have in the journal."""
     folders = {n: s.input for n, s in settings.sources.items() if s.kind == "folder"}
-    return {name: key_of(os.path.abspath(path)).hex() for name, path in folders.items()}
+    return {name: source_of_marks(path) for name, path in folders.items()}
 
 
 def check_outside(path: Path, people: Path) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fisherd.domain import Floats, Labels
+from fisherd.recognition.knn import mean_of_nearest
 
 UNLIKE = 0.2  # nearly all pairs of one person's photos are above this
 AGREES = 0.38  # nearly all pairs of two people's photos are below this
@@ -13,7 +14,7 @@ FAR_BELOW_USUAL = 0.36
 
 def likeness(faces: Floats, person: Floats) -> Floats:
     """(n, d) faces against one person's (m, d) -> (n,) mean cosines with their three nearest."""
-    return np.sort(faces @ person.T, axis=1)[:, -3:].mean(axis=1)  # type: ignore[no-any-return]
+    return mean_of_nearest(faces @ person.T)
 
 
 def are_one_person(some: Floats, others: Floats) -> bool:

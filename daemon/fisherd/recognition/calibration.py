@@ -12,7 +12,7 @@ import numpy as np
 
 from fisherd.domain import USUAL_CLARITY, Floats, Labels
 from fisherd.recognition.adapted import Generic, common_shift
-from fisherd.recognition.knn import NEAREST_PHOTOS
+from fisherd.recognition.knn import mean_of_nearest
 from fisherd.recognition.lda import class_means
 from fisherd.recognition.pca import eigenpairs
 from fisherd.recognition.projection import Projection, unit_rows
@@ -40,8 +40,7 @@ def likeness_of(described: Floats, generic: Generic) -> Floats:
 
 def nearest_mean(cosines: Floats) -> Floats:
     """(probes, one person's photos) -> each probe's score, as atanh."""
-    best = np.sort(cosines, axis=1)[:, -NEAREST_PHOTOS:]
-    return np.arctanh(best.mean(axis=1).clip(-0.99, 0.99))  # type: ignore[no-any-return]
+    return np.arctanh(mean_of_nearest(cosines).clip(-0.99, 0.99))  # type: ignore[no-any-return]
 
 
 def _simulated_scores(

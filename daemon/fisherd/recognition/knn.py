@@ -26,6 +26,11 @@ def scores(probes: Floats, points: Floats, *, cosine: bool) -> Floats:
     return -np.sqrt(squares.clip(0))  # type: ignore[no-any-return]
 
 
+def mean_of_nearest(cosines: Floats) -> Floats:
+    """(probes, one person's photos) -> each probe's mean cosine with its three nearest."""
+    return np.sort(cosines, axis=1)[:, -NEAREST_PHOTOS:].mean(axis=1)  # type: ignore[no-any-return]
+
+
 def majority(photo_scores: Floats, labels: Labels, k: int) -> Candidate:
     """The commonest label among the k nearest photos. Of tied labels, the nearest wins."""
     nearest = np.argsort(-photo_scores, kind="stable")[:k]

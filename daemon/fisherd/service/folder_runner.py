@@ -1,7 +1,6 @@
 """A watched folder inside the daemon: each file's events and its done mark commit together."""
 
 import logging
-import os
 import threading
 import time
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from fisherd.service.workers import Pool
 from fisherd.sources.folder import writers
 from fisherd.sources.folder.disposal import Disposal
 from fisherd.sources.folder.growth import part_of, without_old_visits
-from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of
+from fisherd.sources.folder.ledger import SETTLE_SECONDS, Job, Ledger, key_of, source_of_marks
 from fisherd.sources.folder.marks import Failure, Mark, Part
 from fisherd.sources.folder.watcher import FolderWatcher
 from fisherd.system.file_names import printable
@@ -52,7 +51,7 @@ class FolderRunner(Runner):
         super().__init__(name, source, shared, pool)
         settings = shared.reloader.settings
         # Marks follow the folder, not the source's name, which may change.
-        self._key = key_of(os.path.abspath(source.input)).hex()
+        self._key = source_of_marks(source.input)
         self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
         self._tree = Tree(source.input, skip=unwatched_folders(settings, source))
         failed = shared.metrics.file_errors.labels(name).inc

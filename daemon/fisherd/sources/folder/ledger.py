@@ -23,6 +23,11 @@ def key_of(path: str) -> bytes:
     return hashlib.blake2b(os.fsencode(path), digest_size=12).digest()
 
 
+def source_of_marks(folder: str) -> str:
+    """What a watched folder's marks are filed under in the journal."""
+    return key_of(os.path.abspath(folder)).hex()
+
+
 @dataclass(eq=False, slots=True)
 class Job:
     path: str
