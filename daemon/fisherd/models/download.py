@@ -4,7 +4,6 @@ import hashlib
 import http.client
 import os
 import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 
 from fisherd.errors import ModelError
@@ -51,44 +50,7 @@ def take_from(place: Path) -> bytes:
     raise ModelError(f"{place} holds no file with SFace's SHA-256. {BY_HAND}")
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while True:
-        value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
-        if data[at - 1] < 0x80:
-            return value, at
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """Each protobuf field's number, content and whole encoding."""
-    at = 0
-    while (start := at) < len(message):
-        key, at = _varint(message, at)
-        length, at = _varint(message, at)
-        content = message[at : at + length] if key & 7 == 2 else b""
-        at += len(content)
-        yield key >> 3, content, message[start:at]
-
-
-def _only_data_input(model: bytes) -> bytes:
-    """Remove the weights from the model's inputs, or ONNX Runtime cannot fold or load them.
-
-    The hash fixes the bytes, so this need not be the `onnx` package's general parser.
-    """
-    graph_field, input_field = 7, 11
-    graph = b"".join(
-        whole
-        for outer, graph, _ in _fields(model)
-        if outer == graph_field
-        for number, content, whole in _fields(graph)
-        if number != input_field or next(_fields(content))[1] == b"data"
-    )
-    length = bytes((len(graph) >> shift) & 0x7F | (shift < 21) << 7 for shift in (0, 7, 14, 21))
-    rest = b"".join(whole for number, _, whole in _fields(model) if number != graph_field)
-    return rest + bytes([graph_field << 3 | 2]) + length + graph
-
-
 def install(data: bytes, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / SFACE_FILE, _only_data_input(data))
+    write_whole(folder / SFACE_FILE, data)
     return folder / SFACE_FILE

@@ -1,6 +1,7 @@
 """The three ways to turn a chip into numbers."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from fisherd.config.settings import FeatureKind
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Chip, Description, Floats
 from fisherd.errors import ModelError
+from fisherd.vision import sface_graph
 from fisherd.vision.align import TEMPLATE_TO_CHIP
 from fisherd.vision.network import WEIGHTS, Network
 
@@ -44,7 +46,11 @@ def builtin() -> Describe:
 
 def sface(path: Path) -> Describe:
     try:
-        network = Network(path, fold_quantised=True)
+        # From a file, since ONNX Runtime keeps for good the bytes that it is given.
+        with open(os.memfd_create("sface"), "wb") as file:
+            file.writelines(sface_graph.edited(path.read_bytes()))
+            file.flush()
+            network = Network(Path(f"/proc/self/fd/{file.fileno()}"), fold_quantised=True)
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise ModelError(f"{path} is damaged; run `fisherd models install` again") from error
     to_template, second = TEMPLATE_TO_CHIP.inverse().matrix(), describer("builtin", ())
