@@ -44,9 +44,10 @@ class Bench:
         """640x480 at 30 frames a second, with one face in view."""
         return sorted(map(str, (self.args.data / "videos/signing").iterdir()))
 
-    def model(self, kind):
-        if not (path := self.scratch / f"{kind}.npz").exists():
-            fisherd("train", faces.enrol(self.folder()), "-o", path, "--features", kind)
+    def model(self, kind, people=None):
+        """Of a people folder, or by default of five people who are in no benchmark's input."""
+        if not (path := self.scratch / f"{kind}-{people and people.name}.npz").exists():
+            fisherd("train", people or faces.enrol(self.folder()), "-o", path, "--features", kind)
         return path
 
 

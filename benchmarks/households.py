@@ -116,7 +116,7 @@ class Chain:
         middle = complex(*frame.image.shape[::-1]) / 2
         views = self._observer.views(frame)
         views.sort(key=lambda view: abs(view.face.box.centre - middle) / view.face.box.size)
-        return [(self._observer.describe(view), view) for view in views]
+        return list(map(self._observer.sample, views))
 
     def answers(self, household):
         """A list for each probe."""
@@ -125,13 +125,14 @@ class Chain:
         model = training.model_from(photos, examined, self._options, self._weights).model
         recogniser = Recogniser(self._observer, model, "")
 
-        def answer(described, view):
-            match = allow_for_view(recogniser.match([described]), view.unusable, view.weak)
+        def answer(sample):
+            view = sample.view
+            match = allow_for_view(recogniser.answer([sample]), view.unusable, view.weak)
             barred = view.unusable or match.reason == "ambiguous"
             margin = -np.inf if barred else match.score - match.threshold
             return Answer(match.closest, margin, match.verdict, not (view.unusable or view.weak))
 
-        return [[answer(*face) for face in self.faces(file)] for _, file in household.probes]
+        return [list(map(answer, self.faces(file))) for _, file in household.probes]
 
 
 class Tally:

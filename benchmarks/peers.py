@@ -4,10 +4,12 @@ It reads a job as JSON from standard input, and prints the answer as JSON.
 """
 
 import json
+import random
 import sys
 import tempfile
 import time
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -228,31 +230,44 @@ def frames(path):
         yield from container.decode(video=0)
 
 
+def video_milliseconds(chains, files, samples=40):
+    """For each frame, when every one is analysed and when one in three is.
+
+    A chain is timed on frames from all through the files, and decoding on all of them.
+    """
+    files = list(dict.fromkeys(files))
+    count = sum(1 for path in files for _ in frames(path))
+    floor = milliseconds(id, (frame for path in files for frame in frames(path)), 60)
+    every = (frame for path in files for frame in frames(path))
+    chosen = list(islice(every, 0, None, max(1, count // samples)))
+    random.Random(0).shuffle(chosen)  # a slow chain does not get through them all
+    answers = {"floor": floor}
+    for name, chain in chains.items():
+        chain(chosen[0].to_ndarray(format="bgr24"))
+        each = milliseconds(lambda f, chain=chain: chain(f.to_ndarray(format="bgr24")), chosen, 3)
+        answers |= {name: floor + each, f"{name} at 10": floor + each / 3}
+    return answers
+
+
+def photo_milliseconds(chains, files):
+    answers = {"floor": milliseconds(lambda path: cv2.imread(path, cv2.IMREAD_GRAYSCALE), files)}
+    for name, chain in chains.items():
+        chain(cv2.imread(files[0])[:2000, :2000])
+        answers[name] = milliseconds(lambda path, chain=chain: chain(cv2.imread(path)), files)
+    return answers
+
+
 def speed():
     cascade, rng = haar(), np.random.default_rng(0)
     predict = fisherfaces(list(rng.integers(0, 255, (25, 100, 100), np.uint8)), [*"abcde"] * 5)
-    chains = {
-        "A": yunet_and_sface(),
-        "B": tuned(),
-        "Haar + Fisherfaces": lambda bgr: [predict(sample) for _, sample in cascade(bgr)],
-        "dlib": dlib_chain(),
+    makers = {
+        "A": yunet_and_sface,
+        "B": tuned,
+        "Haar + Fisherfaces": lambda: lambda bgr: [predict(face) for _, face in cascade(bgr)],
+        "dlib": dlib_chain,
     }
-    files, answers = JOB["files"], {}
-    for name, chain in chains.items():
-        if JOB["video"]:
-            chain(next(frames(files[0])).to_ndarray(format="bgr24"))
-            answers[name] = milliseconds(
-                lambda f, chain=chain: chain(f.to_ndarray(format="bgr24")),
-                (f for p in files for f in frames(p)),
-            )
-        else:
-            chain(cv2.imread(files[0])[:2000, :2000])
-            answers[name] = milliseconds(lambda path, chain=chain: chain(cv2.imread(path)), files)
-    if JOB["video"]:
-        answers["floor"] = milliseconds(id, (f for p in files for f in frames(p)), 60)
-    else:
-        answers["floor"] = milliseconds(lambda path: cv2.imread(path, cv2.IMREAD_GRAYSCALE), files)
-    return answers
+    chains = {name: makers[name]() for name in JOB["peers"]}
+    return (video_milliseconds if JOB["video"] else photo_milliseconds)(chains, JOB["files"])
 
 
 json.dump(

@@ -1,6 +1,8 @@
 """Processor time through `fisherd identify`, decoding included, as ratios to peers in one run."""
 
+import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -10,25 +12,30 @@ import numpy as np
 from benchmarks.bench import KINDS, run, table
 from benchmarks.households import photos_by_person
 from benchmarks.measure import CORES, cost, held_to
+from benchmarks.video import SIGNERS
 from tests.harness import program
+from tests.harness.daemon import fisherd
+from tests.harness.doorway import Doorway
 
 ROUNDS = 3
-PEERS = ("A", "B", "Haar + Fisherfaces", "dlib")
+OTHER_PEERS = ("Haar + Fisherfaces", "dlib")
 
 
 class Work(NamedTuple):
     name: str
     files: list[str]
-    is_video: bool
-    targets: dict[str, float]  # times faster than a peer; for the floor, times its cost
+    people: Path | None  # who is enrolled, if anyone in the files is
+    builtin: dict[str, float]  # targets: times faster than a peer; for the floor, times its cost
+    sface: dict[str, float]
+
+    @property
+    def is_video(self):
+        return not self.files[0].endswith(".jpg")
 
 
 def each_ms(b, kind, work):
     """All the files less the first alone, which leaves out starting up."""
-    files = (
-        work.files[: len(work.files) // 8] if kind == "sface" and not work.is_video else work.files
-    )
-    command = ["identify", "--json", "--model", b.model(kind)]
+    files, command = work.files, ["identify", "--json", "--model", b.model(kind, work.people)]
     first, every = (cost(*command, *some, cores=CORES[:1]).processor for some in (files[:1], files))
     count = sum(map(frame_count, files[1:])) if work.is_video else len(files) - 1
     return 1000 * (every - first) / count
@@ -62,29 +69,57 @@ def as_a_camera_sends(b, clip):
     return path
 
 
-def inputs(b):
-    photos = b.photos()
-    folder, rng = b.folder(), np.random.default_rng(0)
-    large = cv2.resize(cv2.imread(photos[0]), (4000, 3000), interpolation=cv2.INTER_CUBIC)
-    cv2.imwrite(
-        str(folder / "large.jpg"), cv2.add(large, rng.integers(0, 6, large.shape, np.uint8))
-    )
-    portraits = [
-        cv2.imread(own[0])[45:205, 45:205]
-        for own in list(photos_by_person(b.args.data / "people/lfw").values())[:30]
-    ]
-    cv2.imwrite(
-        str(folder / "crowd.jpg"),
-        np.vstack([np.hstack(portraits[at : at + 6]) for at in range(0, 30, 6)]),
-    )
-    yield Work("640x480 photo, one face", photos, False, {"A": 10, "B": 2.5})
-    yield Work("video, a face in view", b.clips() * 3, True, {"A": 20, "B": 5, "floor": 1.5})
-    live = [as_a_camera_sends(b, clip) for clip in b.clips()]
-    yield Work("the same with no B-frames", live * 3, True, {"A": 20, "B": 5, "floor": 1.5})
-    yield Work("empty room, 480p", [room_video(b, (640, 480))] * 12, True, {"floor": 1.15})
-    yield Work("empty room, 1080p", [room_video(b, (1920, 1080))] * 3, True, {"floor": 1.15})
-    yield Work("12-megapixel photo", [str(folder / "large.jpg")] * 48, False, {"A": 10})
-    yield Work("crowd of 30", [str(folder / "crowd.jpg")] * 48, False, {"A": 10})
+def signers(b):
+    """Each is enrolled from their first clip. Returns the people folder, and their other clips."""
+    people, clips = b.folder(), {Path(clip).stem: clip for clip in b.clips()}
+    for number, own in enumerate(SIGNERS, 1):
+        first = clips.pop(own.split()[0])
+        fisherd("enroll", f"signer {number}", first, "--people", people, "--state", b.folder())
+    return people, list(clips.values())
+
+
+def photo_works(b):
+    everyone, people = list(photos_by_person(b.args.data / "people/gt").items()), b.folder()
+    for name, own in everyone[:5]:
+        (people / name).mkdir()
+        for file in own[:5]:
+            shutil.copy(file, people / name)
+    members = [file for _, own in everyone[:5] for file in own[5:]]
+    strangers = [file for _, own in everyone[5:] for file in own]
+    yield Work("a 640x480 photo of a member", members * 8, people, {"A": 9, "B": 2}, {"A": 1.7})
+    yield Work("the same, of a stranger", strangers, people, {"A": 9, "B": 2}, {"A": 3})
+
+    lfw = list(photos_by_person(b.args.data / "people/lfw").items())
+    regulars = [(name, own) for name, own in lfw if len(own) > 5][:5]
+    shown, guests = regulars + [each for each in lfw if each not in regulars][:25], b.folder()
+    for name, own in regulars:
+        (guests / name).mkdir()
+        for file in own[1:6]:
+            shutil.copy(file, guests / name)
+    portraits = [cv2.imread(own[0])[45:205, 45:205] for _, own in shown]
+    rows = [np.hstack(portraits[at : at + 6]) for at in range(0, 30, 6)]
+    cv2.imwrite(crowd := str(b.folder() / "crowd.jpg"), np.vstack(rows))
+    yield Work("a photo of 30 people, 5 enrolled", [crowd] * 32, guests, {"A": 12}, {"A": 2})
+
+    large = cv2.resize(cv2.imread(members[0]), (4000, 3000), interpolation=cv2.INTER_CUBIC)
+    noise = np.random.default_rng(0).integers(0, 6, large.shape, np.uint8)
+    cv2.imwrite(path := str(b.folder() / "large.jpg"), cv2.add(large, noise))
+    yield Work("a 12-megapixel photo of a member", [path] * 32, people, {"A": 10}, {})
+
+
+def video_works(b):
+    people, clips = signers(b)
+    live = [as_a_camera_sends(b, clip) for clip in clips]
+    targets = {"A": 20, "B": 5}, {"A": 15}
+    yield Work("a member in view, no B-frames", live * 5, people, *targets)
+    yield Work("a stranger in view, no B-frames", live * 5, None, *targets)
+    yield Work("a member in view, with B-frames", clips * 5, people, *targets)
+    door = Doorway(b.args.data / "doorway")
+    members = door.enrol(b.folder(), door.halves[0])
+    yield Work("the crowd at the door", [str(door.clip)] * 3, members, {"A": 25}, {"A": 15})
+    for size, count in (((640, 480), 12), ((1920, 1080), 3)):
+        room = [room_video(b, size)] * count
+        yield Work(f"an empty room, {size[1]}p", room, None, {"floor": 1.15}, {})
 
 
 def frame_count(path):
@@ -92,28 +127,50 @@ def frame_count(path):
         return sum(packet.size > 0 for packet in container.demux(video=0))
 
 
-def row(b, work):
+def best_ms(b, work, peers, kinds):
     """Everyone's best of a few turns, since other work on the machine only ever adds time."""
     rounds = [
-        b.peers("speed", files=work.files, video=work.is_video)
-        | {kind: each_ms(b, kind, work) for kind in KINDS}
+        b.peers("speed", files=work.files, video=work.is_video, peers=peers)
+        | {kind: each_ms(b, kind, work) for kind in kinds}
         for _ in range(ROUNDS)
     ]
-    ms = {name: min(each[name] for each in rounds) for name in rounds[0]}
-    ours, targets = ms["builtin"], work.targets
-    return [
-        work.name,
-        f"{ours:.2f} ms",
-        *(held_to("{:.1f}x", ms[peer] / ours, least=targets.get(peer, 0)) for peer in PEERS),
-        held_to("{:.2f}x", ours / ms["floor"], most=targets.get("floor", float("inf"))),
-        f"{ms['sface']:.2f} ms, {ms['A'] / ms['sface']:.1f}x A",
-    ]
+    return {name: min(each[name] for each in rounds) for name in rounds[0]}
 
 
-def ratios(b):
-    header = ["work", "`builtin`", *(f"faster than {peer}" for peer in PEERS)]
-    table([*header, "cost over the floor", "`sface`"], (row(b, work) for work in inputs(b)))
+def ratio(ms, kind, peer, least=0):
+    """On video, with the ratio to the peer at 10 frames a second in brackets."""
+    text = held_to("{:.1f}x", ms[peer] / ms[kind], least=least)
+    return f"{text} ({ms[slow] / ms[kind]:.1f}x)" if (slow := f"{peer} at 10") in ms else text
+
+
+def print_ratios(b, works):
+    def row(work):
+        ms, cells = best_ms(b, work, ("A", "B"), KINDS), [work.name]
+        for kind in KINDS:
+            targets = getattr(work, kind)
+            cells += [f"{ms[kind]:.2f} ms", *(ratio(ms, kind, p, targets.get(p, 0)) for p in "AB")]
+        most = work.builtin.get("floor", float("inf"))
+        return [*cells, held_to("{:.2f}x", ms["builtin"] / ms["floor"], most=most)]
+
+    header = [name for kind in KINDS for name in (f"`{kind}`", "A", "B")]
+    table(["work", *header, "`builtin` over the floor"], map(row, works))
+
+
+def photos(b):
+    print_ratios(b, photo_works(b))
+
+
+def video(b):
+    print_ratios(b, video_works(b))
+
+
+def others(b):
+    def row(work):
+        ms = best_ms(b, work, OTHER_PEERS, ["builtin"])
+        return [work.name, *(ratio(ms, "builtin", peer) for peer in OTHER_PEERS)]
+
+    table(["`builtin` on", *OTHER_PEERS], map(row, (next(photo_works(b)), next(video_works(b)))))
 
 
 if __name__ == "__main__":
-    run(__doc__, ratios)
+    run(__doc__, photos, video, others)

@@ -67,7 +67,7 @@ class Trials:
         return Trials(self.cases, *(getattr(self, f.name)[rows] for f in fields(self)[1:]))
 
 
-def _enrolment(rng: Generator, pool: Described, people: int, style: str) -> list[np.ndarray]:
+def enrolment(rng: Generator, pool: Described, people: int, style: str) -> list[np.ndarray]:
     """Each member's rows of the pool, or nothing if it has no such people."""
     takes = pool.is_fit & (pool.is_sitting == (style == "sitting"))
     persons, counts = np.unique(pool.persons[takes], return_counts=True)
@@ -144,7 +144,7 @@ def trials(pools: list[Described], generic: Generic, describe: Describe, seed: i
             visits = [replace(pool, condition=f"{pool.condition}, enrolled so")]
         for people, style, draws in HOUSEHOLDS:
             for _ in range(draws):
-                if not (rows := _enrolment(rng, pool, people, style)):
+                if not (rows := enrolment(rng, pool, people, style)):
                     break
                 parts += _household_trials(rng, pool, rows, visits, style, generic, describe)
                 if pool.condition == "plain" and style == "varied" and 1 < people <= 5:

@@ -14,6 +14,7 @@ else:
 CHIP_WIDTH, CHIP_HEIGHT = 46, 56
 SURELY_A_FACE = 0.99  # of the detector's confidence; below it are half-hidden faces, and things
 USUAL_CLARITY = 0.8
+ENOUGH_FOR_A_CHIP = 80  # pixels; a larger face gives the chip nothing more
 NOBODY = ".nobody"  # the folder of counter-examples, inside the people folder
 
 Grey: TypeAlias = Array  # (height, width) uint8
@@ -126,6 +127,19 @@ class Description(NamedTuple):
     clarity: float = USUAL_CLARITY  # from 0 to 1, as the `builtin` network judges it
 
 
+@dataclass(slots=True, eq=False)
+class Sample:
+    """A view as numbers. With `sface`, its full description waits until it is needed."""
+
+    view: View
+    glance: Description  # by the built-in network with `sface`, and otherwise the description
+    description: Description | None
+
+    @property
+    def quality(self) -> float:
+        return self.glance.clarity * min(self.view.face.box.size, ENOUGH_FOR_A_CHIP)
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
     """The model's answer. `closest` is set whatever the verdict, and is never published."""
@@ -181,6 +195,7 @@ class Sighting:
     model: str
     track: int | None = None
     faceprint: Faceprint | None = None
+    sample: Sample | None = None  # a photo's, so that a burst need not describe it again
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,11 @@ STRANGER = 35
 
 
 @pytest.fixture(scope="module")
+def recogniser(each_recogniser):
+    return each_recogniser
+
+
+@pytest.fixture(scope="module")
 def seen(recogniser):
     """The sightings in a photo of someone, by who and how."""
     ways = {number: lambda who, n=number: face(who, n) for number in (7, 8, 9)}

@@ -13,6 +13,11 @@ from tests.harness import faces
 from tests.harness.faces import face, scene
 
 
+@pytest.fixture(scope="module")
+def recogniser(each_recogniser):
+    return each_recogniser
+
+
 class Camera:
     def __init__(self, recogniser, **source):
         self.pipeline = VideoPipeline(SourceSettings("0", **source), count(1))
@@ -195,9 +200,10 @@ def test_a_portrait_falls_silent_until_it_moves(recogniser):
     assert camera.play(walk("Ann")).story()[2:] == [(2, "Ann")]
 
 
-def test_a_reload_judges_live_tracks_again(recogniser, tmp_path):
+def test_a_reload_judges_live_tracks_again(recogniser, weights, tmp_path):
     people = {"Bea": 6, "Cy": 10, "New": 35}
-    other = training.train(faces.enrol(tmp_path, people), ModelOptions(), ()).recogniser(())
+    options = ModelOptions(recogniser.observer.kind)
+    other = training.train(faces.enrol(tmp_path, people), options, weights).recogniser(weights)
     camera = Camera(recogniser)
     camera.play(
         scene([(face("Ann", 7), 60 + i, 100), (face(35, 7), 400 + i, 100)]) for i in range(30)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fisherd.domain import Box, Description, Face, Match, View
+from fisherd.domain import Box, Description, Face, Match, Sample, View
 from fisherd.recognition.fit import BAND
 from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote
@@ -15,19 +15,23 @@ GOOD, TURNED = View(FACE, None), View(FACE, None, weak="turned")
 THRESHOLD, RATE = 0.4, 0.01
 
 
+def sample(view, value, clarity=0.8):
+    return Sample(view, Description(value, clarity), Description(value, clarity))
+
+
 def announcements(scores, view=GOOD):
     """What a track with these views' scores says, with a one-person model in miniature."""
     evidence, said = vote.Evidence(), []
     for second, score in enumerate(scores):
-        evidence.add(vote.Sample(view, Description(score, offbeat(second))))
-        ballot = [each.features for each in evidence.ballot()]
+        evidence.add(sample(view, score, offbeat(second)))
+        ballot = [each.glance.features for each in vote.ballot(evidence.samples)]
         mean = sum(ballot) / len(ballot)
         named = mean >= THRESHOLD + BAND * vote.caution(len(ballot))
         verdict = "known" if named else "stranger" if mean < THRESHOLD - BAND else "uncertain"
-        evidence.match = Match(
-            verdict, None, "Ann", mean, THRESHOLD, None, mean >= THRESHOLD - BAND
-        )
-        if news := vote.verdict_to_announce(evidence, seen_enough=second > 0, reloaded=False):
+        match = Match(verdict, None, "Ann", mean, THRESHOLD, None, mean >= THRESHOLD - BAND)
+        if news := vote.verdict_to_announce(
+            evidence, match, seen_enough=second > 0, reloaded=False
+        ):
             evidence.announced = news
             said.append(news.verdict)
     return said
@@ -56,8 +60,8 @@ def test_a_name_outlasts_a_dip_but_not_clear_evidence():
 def test_the_views_from_afar_are_outvoted_by_fewer_near_ones():
     evidence, far = vote.Evidence(), View(Face(Box(0, 0, 35, 35), None, 1), None)
     for view in [far] * 6 + [GOOD] * 5:
-        evidence.add(vote.Sample(view, Description(view is GOOD)))
-    assert [each.features for each in evidence.ballot()] == [True] * 5 + [False]
+        evidence.add(sample(view, view is GOOD))
+    assert [each.glance.features for each in vote.ballot(evidence.samples)] == [True] * 5 + [False]
 
 
 def test_a_turned_head_is_never_a_stranger():
@@ -68,8 +72,8 @@ def test_a_turned_head_is_never_a_stranger():
 def test_the_evidence_stays_small_and_spans_the_whole_visit(views):
     evidence = vote.Evidence()
     for i in range(views):
-        evidence.add(vote.Sample(GOOD, i))
-    kept = evidence.descriptions()
+        evidence.add(sample(GOOD, i))
+    kept = [each.glance.features for each in evidence.samples]
     assert len(kept) <= vote.MOST_VIEWS
     assert kept[0] == 0
     assert kept[-1] >= 0.9 * (views - 1)

@@ -54,6 +54,8 @@ def open_input(
     if av.__version__.startswith("18."):
         more["metadata_errors"] = "replace"
     probing = {"max_pixels": str(MAX_FRAME_PIXELS)}  # FFmpeg decodes a little as it opens
+    if options is FILE_OPTIONS:  # a file begins with a key frame, which tells all that is needed
+        probing["skip_frame"] = "nokey"
     container: av.container.InputContainer = av.open(
         place, "r", options=probing, container_options=options, **more
     )

@@ -10,6 +10,7 @@ from fisherd.errors import ModelError
 from fisherd.people.examine import Progress
 from fisherd.system.atomic import write_whole
 from fisherd.vision.features import SFACE_FILE
+from fisherd.vision.sface_graph import with_only_the_picture_as_input
 
 HUB_PATH = "opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec.onnx"
 HUB_BYTES = 38_696_353
@@ -52,5 +53,5 @@ def take_from(place: Path) -> bytes:
 
 def install(data: bytes, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / SFACE_FILE, data)
+    write_whole(folder / SFACE_FILE, b"".join(with_only_the_picture_as_input(data)))
     return folder / SFACE_FILE

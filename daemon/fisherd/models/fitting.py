@@ -1,6 +1,7 @@
 """From enrolled faces to a model, with what the wheel knows of faces in general."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from fisherd.vision import features
 from fisherd.vision.network import WEIGHTS
 
 LDA_SIZES = {"builtin": 80, "sface": 120}
+FIRST_PASS_MARGIN = 0.05  # `training/first_pass.py` prints the evidence
 
 
 class Enrolled(NamedTuple):
@@ -66,6 +68,18 @@ def _looks(enrolled: Enrolled, members: list[str], kind: str, describe: features
     return Looks(likeness_of(enrolled.features[firsts], generic_statistics(kind)), clarity, shading)
 
 
+def _first_pass(
+    enrolled: Enrolled, members: list[str], options: ModelOptions, weights: Sequence[Path]
+) -> Model:
+    """The members by their `builtin` features alone, with stranger lines that spare them all."""
+    rows = slice(len(members))
+    builtin = features.builtin_part(enrolled.features[rows])
+    own = Enrolled(members, enrolled.paths[rows], enrolled.chips, builtin, enrolled.clarity)
+    model, _ = fit_enrolled(own, replace(options, features="builtin"), weights)
+    lines = np.minimum(model.stranger_lines, model.thresholds - model.band)
+    return replace(model, stranger_lines=lines - FIRST_PASS_MARGIN)
+
+
 def fit_enrolled(
     enrolled: Enrolled, options: ModelOptions, weights: Sequence[Path]
 ) -> tuple[Model, list[str]]:
@@ -78,4 +92,8 @@ def fit_enrolled(
     spelling = {names.key(name): name for name in set(members)}
     denied = map(denied_name, enrolled.paths[len(members) :])
     spelt = [name and spelling.get(names.key(name), name) for name in denied]
-    return fit_model(enrolled.features, members, options, prior, spelt)
+    model, notes = fit_model(enrolled.features, members, options, prior, spelt)
+    # The first pass knows nothing of a threshold or a method that the user has chosen.
+    if kind == "sface" and not options.textbook and options.threshold is None:
+        model = replace(model, first_pass=_first_pass(enrolled, members, options, weights))
+    return model, notes

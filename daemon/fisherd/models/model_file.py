@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from fisherd.config.settings import ModelOptions
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.errors import ConfigError, FisherdError, MediaError, ModelError
 from fisherd.media import pictures
-from fisherd.models.fitting import Enrolled, fit_enrolled
+from fisherd.models.fitting import Enrolled, fit_enrolled, line_weights
 from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
 from fisherd.recognition.model import Model
 from fisherd.recognition.projection import Projection
@@ -27,6 +27,9 @@ from fisherd.vision.features import SIZES, describer, weights_id
 FORMAT = 2
 MAX_BYTES = 2_000_000_000
 LARGEST_VALUE = 1e12  # so that no score overflows
+FIRST_PASS = "first_"  # before the names of its arrays
+_OWN_ARRAYS = ("points", "labels", "thresholds", "stranger_lines", "denied")
+_MODEL_ARRAYS = ("mean", "axes", *_OWN_ARRAYS)
 _TYPES = {"labels": ("int32", "int64"), "denied": ("int32",), "chips": ("uint8",)}
 
 
@@ -79,31 +82,56 @@ class StoredModel:
         return Recogniser(Observer(self.model.options, weights, stopwatch), self.model, self.id)
 
 
+def _arrays_of(model: Model) -> dict[str, Floats]:
+    projection = {"mean": model.projection.mean, "axes": model.projection.axes}
+    return projection | {name: getattr(model, name) for name in _OWN_ARRAYS}
+
+
+def _model_of(header: _Header, arrays: dict[str, Floats]) -> Model:
+    return Model(
+        header.options,
+        header.names,
+        Projection(arrays["mean"], arrays["axes"], header.cosine),
+        arrays["points"],
+        arrays["labels"],
+        arrays["thresholds"],
+        arrays["stranger_lines"],
+        arrays["denied"],
+        header.band,
+        header.lead,
+        header.slopes,
+    )
+
+
+def _first_pass_in(header: _Header, arrays: dict[str, Floats]) -> tuple[_Header, dict[str, Floats]]:
+    """As if it were a file of its own."""
+    own = {name: arrays[FIRST_PASS + name] for name in _MODEL_ARRAYS}
+    options = replace(header.options, features="builtin")
+    origin = msgspec.structs.replace(
+        header.origin, photos=header.origin.photos[: len(own["labels"])]
+    )
+    slopes = line_weights("builtin").slopes
+    return msgspec.structs.replace(header, options=options, origin=origin, slopes=slopes), own
+
+
 def save(stored: StoredModel, path: Path) -> None:
-    model, projection = stored.model, stored.model.projection
+    model = stored.model
     header = _Header(
         FORMAT,
         model.options,
         model.names,
-        projection.cosine,
+        model.projection.cosine,
         model.band,
         model.lead,
         stored.origin,
         model.slopes,
     )
-    arrays: dict[str, Any] = {
-        "header": np.frombuffer(msgspec.json.encode(header), np.uint8),
-        "mean": projection.mean,
-        "axes": projection.axes,
-        "points": model.points,
-        "labels": model.labels,
-        "thresholds": model.thresholds,
-        "stranger_lines": model.stranger_lines,
-        "denied": model.denied,
-        "chips": stored.chips,
-    }
+    arrays: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
+    arrays |= _arrays_of(model) | {"chips": stored.chips}
     if model.face_space:
         arrays |= {"face_mean": model.face_space.mean, "face_axes": model.face_space.axes}
+    if model.first_pass:
+        arrays |= {FIRST_PASS + name: each for name, each in _arrays_of(model.first_pass).items()}
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -151,13 +179,17 @@ def _read(path: Path, *, with_chips: bool) -> tuple[_Header, dict[str, Floats]]:
         if sum(member.file_size for member in members) > limit:
             raise ModelError(f"{path} is too large: the limit is {limit // 10**6} MB unpacked")
         header = formats.decode(path, archive["header"].tobytes(), FORMAT, _Header)
-        wanted = ["points", "labels"]
-        wanted += ["chips"] * (with_chips or not header.is_current)
         if header.is_current:
-            wanted += ["mean", "axes", "thresholds", "stranger_lines", "denied"]
+            wanted = [*_MODEL_ARRAYS, *["chips"] * with_chips]
             wanted += ["face_mean", "face_axes"] * ("face_axes" in archive)
+            if FIRST_PASS + "mean" in archive:
+                wanted += [FIRST_PASS + name for name in _MODEL_ARRAYS]
+        else:
+            wanted = ["points", "labels", "chips"]
         arrays = {name: archive[name] for name in wanted}
-    _check(header, arrays)
+    _check(header, {name: each for name, each in arrays.items() if not name.startswith(FIRST_PASS)})
+    if FIRST_PASS + "mean" in arrays:
+        _check(*_first_pass_in(header, arrays))
     return header, arrays
 
 
@@ -191,21 +223,10 @@ def load(path: Path, weights: Sequence[Path] = (), *, with_chips: bool = False) 
     chips = arrays["chips"] if with_chips else None
     if not header.is_current:
         return StoredModel(_fitted_again(header, arrays, weights), header.origin, chips)
-    face_space = None
+    model = _model_of(header, arrays)
     if "face_axes" in arrays:
         face_space = Projection(arrays["face_mean"], arrays["face_axes"], cosine=False)
-    model = Model(
-        header.options,
-        header.names,
-        Projection(arrays["mean"], arrays["axes"], header.cosine),
-        arrays["points"],
-        arrays["labels"],
-        arrays["thresholds"],
-        arrays["stranger_lines"],
-        arrays["denied"],
-        header.band,
-        header.lead,
-        header.slopes,
-        face_space,
-    )
+        model = replace(model, face_space=face_space)
+    if FIRST_PASS + "mean" in arrays:
+        model = replace(model, first_pass=_model_of(*_first_pass_in(header, arrays)))
     return StoredModel(model, header.origin, chips)

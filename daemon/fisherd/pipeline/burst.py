@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from fisherd.domain import BestView, Description, Match, Sighting, Verdict
+from fisherd.domain import BestView, Match, Sample, Sighting, Verdict
 from fisherd.pipeline.chain import Recogniser, allow_for_view
-from fisherd.pipeline.same_person import SOMEONE_ELSE
+from fisherd.pipeline.judging import news_of
+from fisherd.pipeline.same_person import SOMEONE_ELSE, likeness
 from fisherd.tracking import vote
 from fisherd.tracking.tracks import Track
 
@@ -62,6 +63,11 @@ def _place_of(seen: Sighting) -> Place:
     return seen.frame.source_box(seen.view.face.box)
 
 
+def _sample_of(seen: Sighting, recogniser: Recogniser) -> Sample:
+    is_current = seen.model == recogniser.model_id
+    return seen.sample if seen.sample and is_current else recogniser.observer.sample(seen.view)
+
+
 def _poorness(seen: Sighting) -> int:
     return 2 if seen.view.unusable else bool(seen.view.weak)
 
@@ -85,10 +91,10 @@ class Burst:
         self._count, self._now = self._count + 1, photo.seconds
         self._held.append(photo)
         out = []
-        for seen, described, visit in self._assign(photo, recogniser):
+        for seen, sample, visit in self._assign(photo, recogniser):
             self._see(visit, photo, seen)
-            if described:
-                visit.evidence.add(vote.Sample(seen.view, described))
+            if sample:
+                visit.evidence.add(sample)
                 if news := self._judge(visit, recogniser):
                     out.append(self._announce(visit, photo, seen, news, recogniser))
         is_full = len(self._held) >= MOST_PHOTOS
@@ -135,31 +141,30 @@ class Burst:
         if self._kind != recogniser.observer.kind:
             self._kind = recogniser.observer.kind
             for visit in self._visits:
-                for sample in visit.evidence.samples:
-                    sample.description = recogniser.observer.describe(sample.view)
+                visit.evidence.sample_again(recogniser.observer.sample)
 
     def _assign(
         self, photo: Photo, recogniser: Recogniser
-    ) -> Iterator[tuple[Sighting, Description | None, _Visit]]:
-        """Each face with its visit, and its description if it has a vote there."""
+    ) -> Iterator[tuple[Sighting, Sample | None, _Visit]]:
+        """Each face with its visit, and its sample if it has a vote there."""
         free, unmatched = list(self._visits), []
         for seen in sorted(photo.sightings, key=_poorness):
-            described = None if seen.view.unusable else recogniser.observer.describe(seen.view)
-            if described and (visit := _likest(seen, described, free, recogniser)):
+            sample = None if seen.view.unusable else _sample_of(seen, recogniser)
+            if sample and (visit := _likest(seen, sample, free, recogniser)):
                 free.remove(visit)
-                yield seen, described, visit
+                yield seen, sample, visit
             else:
-                unmatched.append((seen, described))
-        for seen, described in unmatched:
+                unmatched.append((seen, sample))
+        for seen, sample in unmatched:
             # A poor view is often unlike its own person, so that alone shows nobody new.
             is_clear = not _poorness(seen) or seen.match.name
             faint = (v for v in free if v.is_faint)
             visit = next(
-                (v for v in faint if is_clear or not (described and v.evidence.samples)), None
+                (v for v in faint if is_clear or not (sample and v.evidence.samples)), None
             )
             if visit:
                 free.remove(visit)
-                if described:
+                if sample:
                     self._forget_views(visit)
             elif free and not is_clear:
                 free.pop()
@@ -168,7 +173,7 @@ class Burst:
                 now = photo.seconds
                 visit = _Visit(Track(next(self._numbers), seen.view.face, now, now))
                 self._visits.append(visit)
-            yield seen, described, visit
+            yield seen, sample, visit
 
     def _forget_views(self, visit: _Visit) -> None:
         """They may have shown someone else, who must not get this visit's verdict."""
@@ -194,13 +199,9 @@ class Burst:
             visit.evidence.announced, visit.told_stale = None, False
 
     def _judge(self, visit: _Visit, recogniser: Recogniser) -> Match | None:
-        evidence = visit.evidence
-        ballot = evidence.ballot()
-        evidence.match = recogniser.match(ballot, vote.caution(len(ballot)))
-        if len(ballot) < 2:
+        if len(visit.evidence.samples) < vote.VIEWS_FOR_A_NAME:
             return None
-        enough = visit.track.is_seen_enough
-        return vote.verdict_to_announce(evidence, seen_enough=enough, reloaded=False)
+        return news_of(visit.evidence, recogniser, seen_enough=visit.track.is_seen_enough)
 
     def _last_words(self, visits: list[_Visit], recogniser: Recogniser) -> list[Announcement]:
         """Judge the undecided as a single photo is judged."""
@@ -208,7 +209,8 @@ class Burst:
         for visit in (visit for visit in visits if not visit.evidence.announced):
             photo, seen = self._best_late_face(visit)
             evidence = visit.evidence
-            match = recogniser.match(evidence.ballot() or [recogniser.observer.describe(seen.view)])
+            ballot = vote.ballot(evidence.samples) or [_sample_of(seen, recogniser)]
+            match = recogniser.answer(ballot)
             weak = None if evidence.good_views else seen.view.weak
             match = allow_for_view(match, seen.view.unusable, weak)
             out.append(self._announce(visit, photo, seen, match, recogniser))
@@ -231,23 +233,23 @@ class Burst:
             match=match,
             model=recogniser.model_id,
             track=visit.track.number,
-            faceprint=recogniser.faceprint(visit.evidence),
+            faceprint=recogniser.faceprint(visit.evidence.samples),
         )
         return Announcement(photo, sighting)
 
 
 def _likest(
-    seen: Sighting, described: Description, visits: list[_Visit], recogniser: Recogniser
+    seen: Sighting, sample: Sample, visits: list[_Visit], recogniser: Recogniser
 ) -> _Visit | None:
     """The visit that a face belongs to: by name where both have one, and otherwise by likeness."""
     if name := seen.match.name:
         if named := next((visit for visit in visits if visit.name == name), None):
             return named
         visits = [visit for visit in visits if not visit.name]
-    likeness = {
-        visit: recogniser.likeness(described, so_far)
+    scores = {
+        visit: likeness(sample, visit.evidence.samples, recogniser)
         for visit in visits
-        if (so_far := visit.evidence.descriptions())
+        if visit.evidence.samples
     }
-    best = max(likeness, key=likeness.__getitem__, default=None)
-    return best if best and likeness[best] >= SOMEONE_ELSE else None
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and scores[best] >= SOMEONE_ELSE else None

@@ -4,17 +4,28 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from fisherd.config.settings import ModelOptions, SourceSettings
-from fisherd.domain import Box, Description, Face, Faceprint, Frame, Match, Reason, Sighting, View
+from fisherd.domain import (
+    Box,
+    Description,
+    Face,
+    Faceprint,
+    Frame,
+    Match,
+    Reason,
+    Sample,
+    Sighting,
+    View,
+)
 from fisherd.pipeline.cuttings import Cutter
 from fisherd.recognition.model import Model
-from fisherd.tracking.vote import Evidence
+from fisherd.tracking import vote
 from fisherd.vision import features
 from fisherd.vision.align import resize_to_chip
 from fisherd.vision.detect import Detector
@@ -23,7 +34,7 @@ from fisherd.vision.turning import turned
 
 Stopwatch = Callable[[str], AbstractContextManager[object]]
 ANY_SOURCE = SourceSettings("any")
-_FULL_RANGE = np.rint((np.arange(256) - 16) * 255 / 219).clip(0, 255).astype(np.uint8)
+_STRETCH = 255 / 219  # from video's greys, 16 to 235, to the full range
 _detector = cache(Detector)
 
 
@@ -42,7 +53,8 @@ def rotated(frame: Frame, degrees: int) -> Frame:
 def prepared(frame: Frame) -> Frame:
     """With the full range of greys and square pixels, as the networks need it."""
     if frame.limited_range:
-        frame = replace(frame, image=cv2.LUT(frame.image, _FULL_RANGE), limited_range=False)
+        image = cv2.addWeighted(frame.image, _STRETCH, frame.image, 0, -16 * _STRETCH)
+        frame = replace(frame, image=image, limited_range=False)
     if not frame.stretch_to:
         return frame
     image = cv2.resize(frame.image, frame.stretch_to, interpolation=cv2.INTER_CUBIC)
@@ -66,23 +78,16 @@ class Observer:
     ) -> None:
         self.kind = features.resolve(options.features, weights)
         self.stopwatch = stopwatch
-        self._describe = features.describer(self.kind, weights)
+        self._describer = features.describer(self.kind, weights)
         self.detects = options.detector != "none"
         self._detector = _detector() if self.detects else None
 
-    @property
+    @cached_property
     def space(self) -> str | None:
         """Names the features, if they are learnt ones, which tell people apart with no model."""
         if self.kind == "pixels":
             return None
         return f"{self.kind} {features.weights_id(self.kind)}" + " uncut" * (not self.detects)
-
-    def faceprint(self, views: Sequence[Description], *, is_weak: bool) -> Faceprint | None:
-        if not (views and self.space):
-            return None
-        mean = sum(view.features for view in views) / len(views)
-        clarity = sum(view.clarity for view in views) / len(views)
-        return Faceprint(self.space, Description(np.asarray(mean), clarity), is_weak)
 
     def faces(self, frame: Frame, known: Sequence[Face] = (), *, search: bool = True) -> list[Face]:
         if self._detector is None:
@@ -108,7 +113,19 @@ class Observer:
 
     def describe(self, view: View) -> Description:
         with self.stopwatch("features"):
-            return self._describe(view.chip)
+            return self._describer(view.chip)
+
+    def sample(self, view: View) -> Sample:
+        with self.stopwatch("features"):
+            glance = self._describer.glance(view.chip)
+        return Sample(view, glance, None if self._describer.complete else glance)
+
+    def complete(self, sample: Sample) -> Description:
+        """Its full description, which is made now if it has none yet."""
+        if not sample.description and self._describer.complete:
+            with self.stopwatch("features"):
+                sample.description = self._describer.complete(sample.view.chip, sample.glance)
+        return sample.description or sample.glance
 
 
 def allow_for_view(match: Match, unusable: Reason | None, weak: Reason | None) -> Match:
@@ -117,6 +134,12 @@ def allow_for_view(match: Match, unusable: Reason | None, weak: Reason | None) -
     if fault and (unusable or match.reason != "ambiguous"):
         return replace(match, verdict="uncertain", reason=fault)
     return match
+
+
+def dismisses(first: Match, samples: Sequence[Sample]) -> bool:
+    """Whether the first pass's answer stands, since full descriptions would give no name either."""
+    is_clear = first.verdict == "stranger" and not any(sample.view.weak for sample in samples)
+    return is_clear or all(sample.view.unusable for sample in samples)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,32 +152,58 @@ class Recogniser:
     keeps_scenes: bool = False  # whether each sighting is to have its whole frame, to draw on
     keeps_pictures: bool = False  # whether each visit is to have its best view in colour
 
-    def match(self, views: Sequence[Description], caution: float = 0.0) -> Match:
-        """One answer from several views of one face."""
+    def sample(self, view: View) -> Sample | None:
+        """None if the model takes it for no face."""
+        sample = self.observer.sample(view)
+        if self.model.first_pass:
+            return sample
+        return sample if self.model.is_face(self.observer.complete(sample).features) else None
+
+    def _match(self, model: Model, views: Sequence[Description], caution: float = 0.0) -> Match:
         with self.observer.stopwatch("match"):
             clarity = sum(view.clarity for view in views) / len(views)
-            return self.model.match(np.array([view.features for view in views]), clarity, caution)
+            return model.match(np.array([view.features for view in views]), clarity, caution)
+
+    def match(self, samples: Sequence[Sample], caution: float = 0.0) -> Match:
+        """One answer from the full descriptions of several views of one face."""
+        return self._match(self.model, list(map(self.observer.complete, samples)), caution)
+
+    def first_answer(self, samples: Sequence[Sample]) -> Match:
+        """By their glances alone, if the model has a first pass."""
+        if not self.model.first_pass:
+            return self.match(samples)
+        return self._match(self.model.first_pass, [sample.glance for sample in samples])
+
+    def answer(self, samples: Sequence[Sample]) -> Match:
+        """For views that are judged only once, as a photo's is."""
+        first = self.first_answer(samples)
+        return (
+            self.match(samples)
+            if self.model.first_pass and not dismisses(first, samples)
+            else first
+        )
 
     def photo(self, frame: Frame, source: SourceSettings = ANY_SOURCE) -> list[Sighting]:
         frame = rotated(frame, source.rotate)
         cutter, sightings = Cutter(frame, with_scene=self.keeps_scenes), []
-        for view in self.observer.views(frame, source):
-            described = self.observer.describe(view)
-            if self.model.is_face(described.features):
-                match = allow_for_view(self.match([described]), view.unusable, view.weak)
-                usable = [] if view.unusable else [described]
-                faceprint = self.observer.faceprint(usable, is_weak=bool(view.weak))
-                best = cutter.best_view(view, described.clarity) if self.keeps_pictures else None
-                sightings.append(cutter.cut(view).sighting(match, self.model_id, faceprint, best))
+        for sample in filter(None, map(self.sample, self.observer.views(frame, source))):
+            view, clarity = sample.view, sample.glance.clarity
+            match = allow_for_view(self.answer([sample]), view.unusable, view.weak)
+            faceprint = self.faceprint([] if view.unusable else [sample])
+            best = cutter.best_view(view, clarity) if self.keeps_pictures else None
+            cutting = cutter.cut(view)
+            sightings.append(cutting.sighting(match, self.model_id, faceprint, best, sample=sample))
         # By the box as it is reported, which the picture's edge may have cut.
         return sorted(sightings, key=lambda s: -math.prod(s.frame.source_box(s.view.face.box)[2:]))
 
-    def faceprint(self, evidence: Evidence) -> Faceprint | None:
-        return self.observer.faceprint(evidence.ballot(), is_weak=not evidence.good_views)
-
-    def likeness(self, described: Description, others: Sequence[Description]) -> float:
-        """How like the mean of `others` a face is; 1 where the features cannot tell."""
-        if self.observer.kind == "pixels":
-            return 1.0
-        mean = np.mean([other.features for other in others], axis=0)
-        return float(described.features @ mean / np.linalg.norm(mean))
+    def faceprint(self, samples: Sequence[Sample]) -> Faceprint | None:
+        """From the best described views. Only for a kept picture is a stranger described."""
+        if self.keeps_pictures:
+            for sample in vote.ballot(samples)[: vote.LEAST_BALLOT]:
+                self.observer.complete(sample)
+        ballot = vote.ballot([sample for sample in samples if sample.description])
+        if not (ballot and self.observer.space):
+            return None
+        features, clarities = zip(*map(self.observer.complete, ballot), strict=True)
+        mean = Description(np.mean(features, axis=0), sum(clarities) / len(ballot))
+        return Faceprint(self.observer.space, mean, all(sample.view.weak for sample in samples))

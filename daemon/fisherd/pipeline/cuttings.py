@@ -20,6 +20,7 @@ from fisherd.domain import (
     Grey,
     Match,
     Pictures,
+    Sample,
     Sighting,
     View,
 )
@@ -86,9 +87,10 @@ class Cutting(NamedTuple):
         faceprint: Faceprint | None,
         best: BestView | None,
         track: int | None = None,
+        sample: Sample | None = None,
     ) -> Sighting:
         kept = Pictures(self.face, self.scene.jpeg if self.scene else None, best)
-        return Sighting(self.framing, kept, self.view, match, model, track, faceprint)
+        return Sighting(self.framing, kept, self.view, match, model, track, faceprint, sample)
 
 
 class Cutter:

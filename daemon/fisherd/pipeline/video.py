@@ -4,10 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fisherd.config.settings import SourceSettings
-from fisherd.domain import USUAL_CLARITY, BestView, Departure, Face, Frame, Match, Sighting, View
+from fisherd.domain import (
+    USUAL_CLARITY,
+    BestView,
+    Departure,
+    Face,
+    Frame,
+    Match,
+    Sample,
+    Sighting,
+    View,
+)
 from fisherd.pipeline.chain import Recogniser, is_wanted, prepared, rotated
 from fisherd.pipeline.cuttings import Cutter, Cutting
-from fisherd.pipeline.same_person import compare, lost_track_of
+from fisherd.pipeline.judging import last_word, news_of
+from fisherd.pipeline.same_person import compare, is_confirmed_at_a_glance, lost_track_of
 from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote
 from fisherd.tracking.tracks import Track, associate
@@ -77,8 +88,7 @@ class VideoPipeline:
         out: list[Happening] = []
         for track in self._tracks:
             if before.observer.kind != recogniser.observer.kind:
-                for sample in track.evidence.samples:
-                    sample.description = recogniser.observer.describe(sample.view)
+                track.evidence.sample_again(recogniser.observer.sample)
             if track.evidence.samples and not track.silent:
                 out += self._judge(track, recogniser, reloaded=True)
         return out
@@ -129,14 +139,13 @@ class VideoPipeline:
             return []
         view = recogniser.observer.view(cutter.frame, track.face)
         evidence.look(now, view)
-        described = None if view.unusable else recogniser.observer.describe(view)
-        if described and recogniser.model.is_face(described.features):
+        if not view.unusable and (sample := recogniser.sample(view)):
             is_new = not evidence.announced and evidence.good_views < NEW_VIEWS
-            if is_new and (lost := lost_track_of(described, self._tracks, recogniser)):
+            if is_new and (lost := lost_track_of(sample, self._tracks, recogniser)):
                 lost.take_over(track)
                 self._drop(track)
                 track = lost
-            out = self._weigh(track, vote.Sample(view, described), cutter, recogniser)
+            out = self._weigh(track, sample, cutter, recogniser)
         else:
             out = []
             if evidence.name or (evidence.samples and track.in_doubt):
@@ -149,11 +158,12 @@ class VideoPipeline:
         return out
 
     def _weigh(
-        self, track: Track, sample: vote.Sample, cutter: Cutter, recogniser: Recogniser
+        self, track: Track, sample: Sample, cutter: Cutter, recogniser: Recogniser
     ) -> list[Happening]:
         """Count a usable view in the track's vote, unless it seems to show someone else."""
         evidence, now = track.evidence, cutter.frame.seconds
-        fit = compare(sample.description, evidence, recogniser)
+        is_confirmed = is_confirmed_at_a_glance(sample, evidence, recogniser)
+        fit = "same" if is_confirmed else compare(sample, evidence, recogniser)
         if fit == "other" and not (evidence.announced or evidence.good_views or sample.view.weak):
             # Poor views, as from afar, say too little to count as a visit of their own.
             evidence, fit = vote.Evidence(looked_at=now), "same"
@@ -166,11 +176,13 @@ class VideoPipeline:
             return []
         if fit == "same":
             evidence.odd_ones, evidence.doubted_since, track.in_doubt = 0, None, False
-            self._keep_if_best(track, sample.view, sample.description.clarity, cutter)
+            self._keep_if_best(track, sample.view, sample.glance.clarity, cutter)
         else:
             evidence.doubt(now)
-        evidence.add(sample)
         self._remember(track, sample.view, cutter)
+        if is_confirmed:
+            return []
+        evidence.add(sample)
         return self._judge(track, recogniser)
 
     def _start_anew(self, track: Track, now: float) -> list[Happening]:
@@ -187,29 +199,22 @@ class VideoPipeline:
     def _judge(
         self, track: Track, recogniser: Recogniser, *, reloaded: bool = False
     ) -> list[Happening]:
-        evidence = track.evidence
-        ballot = evidence.ballot()
-        evidence.match = recogniser.match(ballot, vote.caution(len(ballot)))
-        news = vote.verdict_to_announce(
-            evidence, seen_enough=track.is_seen_enough, reloaded=reloaded
-        )
+        enough = track.is_seen_enough
+        news = news_of(track.evidence, recogniser, seen_enough=enough, reloaded=reloaded)
         return self._announce(track, news) if news else []
 
     def _announce(self, track: Track, match: Match) -> list[Happening]:
         if track.evidence.latest is None or self._recogniser is None:
             return []
         track.evidence.announced = match
-        number, faceprint = track.number, self._recogniser.faceprint(track.evidence)
+        number, faceprint = track.number, self._recogniser.faceprint(track.evidence.samples)
         cutting, model = self._cuttings[number], self._recogniser.model_id
         return [cutting.sighting(match, model, faceprint, self._best.get(number), number)]
 
     def _report_departure(self, track: Track) -> list[Happening]:
-        evidence, out = track.evidence, []
-        if not evidence.announced and track.is_a_visit and evidence.latest and self._recogniser:
-            ballot = evidence.ballot(vote.GOOD_VIEWS_OF_A_PASSER_BY)
-            ballot = ballot or [self._recogniser.observer.describe(evidence.latest)]
-            match = self._recogniser.match(ballot, vote.caution(len(ballot)))
-            out = self._announce(track, vote.last_word(evidence, match))
+        evidence, recogniser, out = track.evidence, self._recogniser, []
+        if not evidence.announced and track.is_a_visit and evidence.latest and recogniser:
+            out = self._announce(track, last_word(evidence, recogniser, evidence.latest))
         if evidence.announced:
             last = track.confirmed_at if evidence.name else track.last_seen
             best = self._best.get(track.number)

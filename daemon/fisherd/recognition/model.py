@@ -40,6 +40,7 @@ class Model:
     lead: float = 0.0  # how far `known` must be ahead of everyone else
     slopes: Slopes = Slopes()  # noqa: RUF009
     face_space: Projection | None = None
+    first_pass: "Model | None" = None  # of the same people by quicker features
 
     def __post_init__(self) -> None:
         for array in (self.points, self.labels, self.thresholds, self.stranger_lines, self.denied):

@@ -102,7 +102,7 @@ def associate(tracks: Sequence[Track], faces: Sequence[Face], now: float) -> lis
             lonely.remove(t)
     for t in lonely:
         tracks[t].visible = False
-    for track in tracks:
+    for track in (track for track in tracks if track.visible and not track.in_doubt):
         box = track.face.box
-        track.in_doubt |= any(box.overlap(o.face.box) > 0.1 for o in tracks if o is not track)
+        track.in_doubt = any(box.overlap(o.face.box) > 0.1 for o in tracks if o is not track)
     return list(new.values())

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +25,18 @@ BUILTIN_SHARE = 0.25
 Describe = Callable[[Chip], Description]
 
 
+@dataclass(frozen=True)
+class Describer:
+    """A quick look at a chip, and with `sface` the slow network that completes it."""
+
+    glance: Describe
+    complete: Callable[[Chip, Description], Description] | None = None
+
+    def __call__(self, chip: Chip) -> Description:
+        glance = self.glance(chip)
+        return self.complete(chip, glance) if self.complete else glance
+
+
 def _unit(values: Floats) -> Floats:
     return values / (float(values @ values) ** 0.5 + 1e-12)  # type: ignore[no-any-return]
 
@@ -32,7 +45,7 @@ def _pixels(chip: Chip) -> Description:
     return Description(chip.reshape(-1).astype(np.float32))
 
 
-def builtin() -> Describe:
+def builtin() -> Describer:
     network = Network(WEIGHTS / "features.onnx")
 
     def describe(chip: Chip) -> Description:
@@ -41,29 +54,33 @@ def builtin() -> Describe:
         both = one + other
         return Description(_unit(both[:-1]), float(both[-1]) / 2)
 
-    return describe
+    return Describer(describe)
 
 
-def sface(path: Path) -> Describe:
+def sface(path: Path) -> Describer:
     try:
         # From a file, since ONNX Runtime keeps for good the bytes that it is given.
         with open(os.memfd_create("sface"), "wb") as file:
-            file.writelines(sface_graph.edited(path.read_bytes()))
+            file.writelines(sface_graph.with_quick_prelu(path.read_bytes()))
             file.flush()
             network = Network(Path(f"/proc/self/fd/{file.fileno()}"), fold_quantised=True)
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise ModelError(f"{path} is damaged; run `fisherd models install` again") from error
-    to_template, second = TEMPLATE_TO_CHIP.inverse().matrix(), describer("builtin", ())
+    to_template = TEMPLATE_TO_CHIP.inverse().matrix()
 
-    def describe(chip: Chip) -> Description:
+    def complete(chip: Chip, glance: Description) -> Description:
         # Black beyond the chip: a smeared edge would make all faces look alike to it.
         grey = cv2.warpAffine(chip, to_template, (112, 112), flags=cv2.INTER_CUBIC)
         values = network(np.repeat(grey.astype(np.float32)[None, None], 3, axis=1))[0]
-        own, clarity = second(chip)
-        both = [(1 - BUILTIN_SHARE) ** 0.5 * _unit(values), BUILTIN_SHARE**0.5 * own]
-        return Description(np.concatenate(both), clarity)
+        both = [(1 - BUILTIN_SHARE) ** 0.5 * _unit(values), BUILTIN_SHARE**0.5 * glance.features]
+        return Description(np.concatenate(both), glance.clarity)
 
-    return describe
+    return Describer(describer("builtin", ()).glance, complete)
+
+
+def builtin_part(features: Floats) -> Floats:
+    """From rows of `sface` features to the `builtin` features of the same chips."""
+    return features[:, -SIZES["builtin"] :] / BUILTIN_SHARE**0.5  # type: ignore[no-any-return]
 
 
 def find_sface(folders: Sequence[Path]) -> Path | None:
@@ -85,10 +102,10 @@ def weights_id(kind: str) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-_loaded: dict[object, Describe] = {"pixels": _pixels}
+_loaded: dict[object, Describer] = {"pixels": Describer(_pixels)}
 
 
-def describer(kind: str, folders: Sequence[Path]) -> Describe:
+def describer(kind: str, folders: Sequence[Path]) -> Describer:
     """Each network is loaded once, however often the model is reloaded."""
     path = find_sface(folders) if kind == "sface" else None
     if kind == "sface" and path is None:

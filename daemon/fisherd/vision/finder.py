@@ -66,6 +66,8 @@ class Finder:
     def _search(self, level: Grey, scale: int, least_logit: float) -> list[tuple[float, Pose]]:
         below, beside = (-side % (2 * FINDER_STRIDE) for side in level.shape)
         maps = self._maps(cv2.copyMakeBorder(level, 0, below, 0, beside, cv2.BORDER_REPLICATE))
+        if maps[0].max() < least_logit:
+            return []
         peaks = maps[0] >= np.maximum(cv2.dilate(maps[0], _NEIGHBOURS), least_logit)
         return [_hit(maps, row, column, scale) for row, column in np.argwhere(peaks).tolist()]
 

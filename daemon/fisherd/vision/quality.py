@@ -62,8 +62,10 @@ def _highlights(frame: Frame, chip: Chip) -> float:
 
 
 def _share_outside(frame: Frame, face: Face) -> float:
+    (height, width), centre, reach = frame.image.shape, face.box.centre, 1.2 * face.box.size
+    if reach < centre.real < width - reach and reach < centre.imag < height - reach:
+        return 0.0
     points = fit_similarity(CHIP_LANDMARKS, face.landmarks).apply(_FACE_POINTS)
-    height, width = frame.image.shape
     x, y = points.real, points.imag
     return np.count_nonzero((x < 0) | (y < 0) | (x > width) | (y > height)) / len(points)
 

@@ -1,16 +1,18 @@
 """Edits to SFace's ONNX file that make it load and run quickly, and change no result.
 
-Its hash was checked when it was installed, so this need not be the `onnx` package's general parser.
+Its hash is checked as it is installed, so this need not be the `onnx` package's general parser.
 The field numbers are those of `onnx.proto`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 GRAPH = 7  # of a model
 NODE, GRAPH_INPUT = 1, 11  # of a graph
 INPUT, OUTPUT, OPERATOR = 1, 2, 4  # of a node
 NAME = 1  # of a graph's input
 _HAS_LENGTH = 2
+
+Pieces = Iterator[bytes | memoryview]  # of a new file; they share the old one's memory
 
 
 def _read_varint(data: memoryview, at: int) -> tuple[int, int]:
@@ -67,21 +69,29 @@ def _quick_prelu(x: str, slopes: str, y: str) -> list[bytes]:
     ]
 
 
-def _edited_graph(graph: memoryview) -> Iterator[bytes | memoryview]:
-    for number, content, whole in _fields(graph):
-        if number == NODE and _texts(content, OPERATOR) == ["PRelu"]:
-            yield from _quick_prelu(*_texts(content, INPUT), *_texts(content, OUTPUT))
-        # The weights are listed as inputs too, so ONNX Runtime could not fold or load them.
-        elif number != GRAPH_INPUT or _texts(content, NAME) == ["data"]:
+def _edited(model: bytes, field: int, edit: Callable[[memoryview], list[bytes] | None]) -> Pieces:
+    """`edit` gives what takes the place of each such field of the graph, or None to keep it."""
+    for number, graph, whole in _fields(memoryview(model)):
+        if number != GRAPH:
             yield whole
+            continue
+        pieces: list[bytes | memoryview] = []
+        for inner, content, encoded in _fields(graph):
+            new = edit(content) if inner == field else None
+            pieces += [encoded] if new is None else new
+        yield _heading(GRAPH, sum(map(len, pieces)))
+        yield from pieces
 
 
-def edited(model: bytes) -> Iterator[bytes | memoryview]:
-    """The new file, in pieces that share the old one's memory."""
-    for number, content, whole in _fields(memoryview(model)):
-        if number == GRAPH:
-            pieces = list(_edited_graph(content))
-            yield _heading(GRAPH, sum(map(len, pieces)))
-            yield from pieces
-        else:
-            yield whole
+def with_only_the_picture_as_input(model: bytes) -> Pieces:
+    """The weights are listed as inputs too, so ONNX Runtime could not fold or load them."""
+    return _edited(model, GRAPH_INPUT, lambda each: None if _texts(each, NAME) == ["data"] else [])
+
+
+def with_quick_prelu(model: bytes) -> Pieces:
+    def edit(node: memoryview) -> list[bytes] | None:
+        if _texts(node, OPERATOR) != ["PRelu"]:
+            return None
+        return _quick_prelu(*_texts(node, INPUT), *_texts(node, OUTPUT))
+
+    return _edited(model, NODE, edit)
