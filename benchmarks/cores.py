@@ -7,12 +7,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.bench import run, table
+from benchmarks.bench import KINDS, run, table
 from benchmarks.measure import CORES, cost, held_to, percent_of_a_core, pinned_to, timed, vitals
+from benchmarks.speed import signers
 from tests.harness.daemon import Daemon
 from tests.harness.servers import Rtsp
 
 PHOTOS, ROUNDS = 10_000, 5
+CAMERAS, MOST_MB = {"builtin": 20, "sface": 14}, {"builtin": 200, "sface": 300}  # the targets
 ONE, TWO = CORES[:1], CORES[:2]
 
 
@@ -65,11 +67,12 @@ def folder(b):
 
 
 def cameras(b):
-    """The daemon has one core, and the server another. Every camera always has a face in view."""
+    """The daemon has one core, and the server another. Every camera always has a member in view."""
+    people, clips = signers(b)
 
-    def row(server, count):
+    def row(server, kind, count):
         toml = "".join(f'[sources.cam{n}]\ninput = "{server.url()}"\n' for n in range(count))
-        with Daemon(b.folder(), toml, "--model", b.model("builtin"), inbox=False) as daemon:
+        with Daemon(b.folder(), toml, "--model", b.model(kind, people), inbox=False) as daemon:
 
             def counts():
                 return [daemon.metric(f"source_frames{kind}_total") for kind in ("", "_dropped")]
@@ -78,15 +81,22 @@ def cameras(b):
             time.sleep(10)
             before, share = counts(), percent_of_a_core(daemon, 20)
             read, dropped = (a - b for a, b in zip(counts(), before, strict=True))
-            cells = [f"{share:.0f}%", f"{vitals(daemon)['MB']:.0f} MB", f"{read / 20 / count:.1f}"]
-            return [count, *cells, f"{dropped / read:.1%}"]
+            most_mb = MOST_MB[kind] if count == 1 else float("inf")
+            return [
+                f"`{kind}`",
+                count,
+                f"{share:.0f}%",
+                held_to("{:.0f} MB", vitals(daemon)["MB"], most=most_mb),
+                f"{read / 20 / count:.1f}",
+                held_to("{:.1%}", dropped / read, most=0.01 if count <= CAMERAS[kind] else 1),
+            ]
 
     os.sched_setaffinity(0, CORES[1:])
     with Rtsp(b.folder()).start() as server:
-        server.feed(b.clips()[0])
+        server.feed(clips[0])
         header = ["cameras", "of the core", "memory", "frames a second from each", "dropped"]
-        rows = (row(server, count) for count in (1, 8, 16, 24, 32, 40))
-        table(header, rows)
+        counts = ((kind, count) for kind in KINDS for count in (1, CAMERAS[kind], 26, 32))
+        table(["features", *header], (row(server, *each) for each in counts))
     os.sched_setaffinity(0, CORES)
 
 

@@ -1,4 +1,4 @@
-"""Rebuild `generic-*.npz`: what each kind of features looks like for faces in general."""
+"""Rebuild `generic.npz`: what the built-in features look like for faces in general."""
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -58,10 +58,9 @@ def main() -> None:
     seen, unseen = (
         real_lessons(args.pictures, args.teachers, args.work, s) for s in ("train", "tune")
     )
-    for kind in ("builtin", "sface"):
-        made = statistics(seen, unseen, features.describer(kind, [args.teachers]), args.seed)
-        halved = {name: array.astype("f2") for name, array in made.items()}
-        np.savez_compressed(args.output / f"generic-{kind}.npz", **halved)
+    made = statistics(seen, unseen, features.describer("builtin", ()), args.seed)
+    halved = {name: array.astype("f2") for name, array in made.items()}
+    np.savez_compressed(args.output / "generic.npz", **halved)
 
 
 if __name__ == "__main__":

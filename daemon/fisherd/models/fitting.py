@@ -23,7 +23,7 @@ from fisherd.recognition.weights import LineWeights, Slopes, Terms
 from fisherd.vision import features
 from fisherd.vision.network import WEIGHTS
 
-LDA_SIZES = {"builtin": 80, "sface": 120}
+LDA_SIZES = {"builtin": 80, "sface": 224}
 FIRST_PASS_MARGIN = 0.05  # `training/first_pass.py` prints the evidence
 
 
@@ -39,7 +39,12 @@ class Enrolled(NamedTuple):
 
 @cache
 def generic_statistics(kind: str) -> Generic:
-    with np.load(WEIGHTS / f"generic-{kind}.npz") as arrays:
+    """Only the built-in network's are shipped: nothing that was derived from SFace may be."""
+    if kind == "sface":
+        size = features.SIZES["sface"] - features.SIZES["builtin"]
+        builtin = generic_statistics("builtin")
+        return builtin.after_unknown(size, features.BUILTIN_SHARE, LDA_SIZES[kind])
+    with np.load(WEIGHTS / "generic.npz") as arrays:
         statistics = {name: array.astype(float) for name, array in arrays.items()}
     return Generic(**statistics, lda_size=LDA_SIZES[kind])
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fisherd.domain import Floats, Labels
 from fisherd.recognition.lda import class_means, fisher_axes, scatters
 from fisherd.recognition.pca import eigenpairs
@@ -14,6 +16,7 @@ USUAL_SHIFT = 0.02  # squared length of what any camera adds to everyone's featu
 SHRINKAGE = 3.0
 DAMPING = 0.25  # of the axes on which whole kinds of face differ, such as age and sex
 PCA_SIZE = 192
+USUAL_WITHIN = 0.35  # of any network's variance, among the photos of one person
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,22 @@ class Generic:
     between: Floats  # (d, d)
     # Far more than people minus one: strangers differ from members along the other axes.
     lda_size: int
+
+    def after_unknown(self, size: int, own_share: float, lda_size: int) -> "Generic":
+        """For `size` more features in front, of which only their share of the length is known."""
+        even = np.eye(size) * (1 - own_share) / size
+
+        def joined(theirs: float, own: Floats) -> Floats:
+            beside = np.zeros((size, len(own)))
+            return np.block([[theirs * even, beside], [beside.T, own_share * own]])
+
+        return Generic(
+            np.pad(self.kinds * own_share**0.5, ((0, 0), (size, 0))),
+            joined(1, self.spread),
+            joined(USUAL_WITHIN, self.within),
+            joined(1 - USUAL_WITHIN, self.between),
+            lda_size,
+        )
 
     def kind_of(self, centres: Floats) -> Labels:
         nearness = centres @ self.kinds.T - (self.kinds**2).sum(axis=1) / 2
@@ -54,7 +73,7 @@ def fit_projection(features: Floats, labels: Labels, generic: Generic) -> Projec
     within = (own_within + WITHIN_PHOTOS * generic.within) / (photos - people + WITHIN_PHOTOS)
     apart = centres - centres.mean(axis=0)
     between = (apart.T @ apart + BETWEEN_PEOPLE * generic.between) / (people - 1 + BETWEEN_PEOPLE)
-    principal = eigenpairs(within + between).axes[:, :PCA_SIZE]
+    principal = eigenpairs(within + between).axes[:, : max(PCA_SIZE, generic.lda_size)]
     fisher = fisher_axes(
         principal.T @ within @ principal, principal.T @ between @ principal, SHRINKAGE
     )

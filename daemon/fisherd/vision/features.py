@@ -20,7 +20,7 @@ from fisherd.vision.network import WEIGHTS, Network
 SFACE_FILE = "sface.onnx"
 SIZES = {"pixels": CHIP_HEIGHT * CHIP_WIDTH, "builtin": 256, "sface": 128 + 256}
 # The two networks err on different faces, so SFace does better with a little of the other.
-BUILTIN_SHARE = 0.25
+BUILTIN_SHARE = 0.35
 
 Describe = Callable[[Chip], Description]
 
@@ -98,7 +98,7 @@ def weights_id(kind: str) -> str:
     """Changes with whatever a model of this kind is fitted by. SFace's two files count as one."""
     if kind == "pixels":
         return kind
-    files = (WEIGHTS / name for name in ("features.onnx", f"generic-{kind}.npz", "lines.json"))
+    files = (WEIGHTS / name for name in ("features.onnx", "generic.npz", "lines.json"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
