@@ -74,6 +74,15 @@ class Cluster:
         assert node.poll() is None, log.read_text()
         return node
 
+    def processor_seconds(self):
+        """What each living process of the nodes has used so far, by its id."""
+        used = {}
+        for pid in (pid for node in self._nodes for pid in descendants_of(node.pid)):
+            with suppress(OSError):
+                fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+                used[pid] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return used
+
     def kill(self, node):
         """As a power cut would: all of its processes, with no goodbye."""
         for pid in descendants_of(node.pid):
