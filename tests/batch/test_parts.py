@@ -1,5 +1,6 @@
 """The listing, the window of work, the saving of results and the time left, each by itself."""
 
+import os
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -54,6 +55,32 @@ def test_memory_grows_neither_with_a_flat_folder_nor_with_a_slow_reader(tmp_path
     finally:
         tracemalloc.stop()
     assert seen == 20_000
+
+
+@pytest.mark.parametrize("most_files", [10_000, 100])
+def test_the_other_cores_get_work_for_as_long_as_a_long_video_takes(
+    tmp_path, monkeypatch, most_files
+):
+    monkeypatch.setattr(pools, "MOST_FILES_AHEAD_FOR_A_CORE", most_files)
+    for number in range(300):  # sparse files: an hour of video, and then clips of a minute
+        with (tmp_path / f"{number}.mp4").open("wb") as file:
+            file.truncate(20_000_000 * (1 if number else 60))
+    pool = CountingPool()
+    with temporary_listing() as listing:
+        listing.add(str(tmp_path), lambda path: path, lambda entry: True)
+        next(pools.results_of(pool, listing))
+    assert 60 < pool.submitted <= min(2 * most_files, 240)
+
+
+@given(st.lists(st.sampled_from(["a", "b", "link", "top", "absent", ".", "..", ""]), max_size=6))
+def test_a_file_is_known_by_its_real_folder_however_that_is_spelled(steps):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "a/b").mkdir(parents=True)
+        Path(scratch, "link").symlink_to("a/b")
+        Path(scratch, "a/top").symlink_to(scratch)
+        folder = "/".join([scratch, *steps])
+        key = results.Results(Path(scratch), {}).key_of(f"{folder}/1.jpg")
+        assert key == os.path.join(os.path.realpath(folder), "1.jpg")
 
 
 @given(st.lists(st.lists(st.integers(0, 4), max_size=6), max_size=5))

@@ -1,7 +1,6 @@
 """The files that a run has to read. They are listed on disk, so any number fit in memory."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,13 +10,12 @@ from typing import NamedTuple
 
 from fisherd.errors import FisherdError
 from fisherd.media.tree import Found, Unfollowed, Unreadable, entries_under
-from fisherd.system.file_names import natural_order
+from fisherd.system.file_names import is_named_like_a_video, natural_order
 
-# Work is guessed in bytes of JPEG. It sizes the chunks and gives the time left, and nothing else.
+# Work is guessed in bytes of JPEG. It only portions out the files, and gives the time left.
 WORK_FOR_ANY_FILE = 50_000
 WORK_FOR_A_BYTE_OF_VIDEO = 10
 LARGEST_CHUNK = 32_000_000  # about half a second, beside which a Ray task's own cost is small
-_VIDEO_ENDING = re.compile(r"\.(h?26[45]|asf|avi|dav|flv|hevc|m2?ts|m4v|mkv|mov|mp[4g]|ts|webm)$")
 
 
 class Entry(NamedTuple):
@@ -27,11 +25,15 @@ class Entry(NamedTuple):
 
     @property
     def work(self) -> int:
-        is_video = _VIDEO_ENDING.search(self.path[-5:].lower())
+        is_video = is_named_like_a_video(self.path)
         return WORK_FOR_ANY_FILE + self.size * (WORK_FOR_A_BYTE_OF_VIDEO if is_video else 1)
 
 
 Chunk = list[Entry]
+
+
+def work_of(chunk: Chunk) -> int:
+    return sum(entry.work for entry in chunk)
 
 
 def _name_order(name: str) -> bytes:
@@ -42,9 +44,12 @@ def _name_order(name: str) -> bytes:
     return b"".join(parts) + b"\0" + os.fsencode(name) + b"\0"
 
 
+_folder_name_order = lru_cache(256)(_name_order)
+
+
 @lru_cache(256)
 def _folder_order(folder: str) -> bytes:
-    return b"".join(map(_name_order, folder.split("/")))
+    return b"".join(map(_folder_name_order, folder.split("/")))
 
 
 def walk_order(path: str) -> bytes:

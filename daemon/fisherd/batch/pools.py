@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from fisherd.batch.identifier import Events, Identifier, Job, failure
-from fisherd.batch.listing import Chunk, Listing
+from fisherd.batch.listing import Chunk, Listing, work_of
 from fisherd.system.processes import Workers
 
-# Enough that one long video does not idle the other cores, and few enough to cost little memory.
 CHUNKS_AHEAD_FOR_A_CORE = 16
+MOST_FILES_AHEAD_FOR_A_CORE = 10_000  # their events wait in memory
 WAIT_SECONDS = 0.25
 CRASHED = "its worker died twice, for lack of memory or from a fault in a decoder"
 
@@ -30,6 +29,14 @@ class Done(NamedTuple):
 
     chunk: Chunk
     events: Events
+
+
+class Handed(NamedTuple, Generic[Task]):
+    """A chunk that a pool has been given."""
+
+    chunk: Chunk
+    work: int
+    task: Task
 
 
 class Pool(Protocol[Task]):
@@ -59,23 +66,39 @@ def _one_by_one(pool: Pool[Task], chunk: Chunk) -> Iterator[Done]:
             yield Done([entry], [failure(entry, CRASHED)])
 
 
+def _hand_out(pool: Pool[Task], chunks: Iterator[Chunk], ahead: deque[Handed[Task]]) -> None:
+    """Submit chunks until no core need idle while the first is read, be it an hour of video."""
+    cores = pool.cores()
+    files, work = sum(len(each.chunk) for each in ahead), sum(each.work for each in ahead)
+    while len(ahead) < CHUNKS_AHEAD_FOR_A_CORE * cores or (
+        work < 2 * cores * ahead[0].work  # twice, since work is only a guess
+        and files < MOST_FILES_AHEAD_FOR_A_CORE * cores
+    ):
+        if not (chunk := next(chunks, None)):
+            return
+        ahead.append(Handed(chunk, work_of(chunk), pool.submit(chunk)))
+        files, work = files + len(chunk), work + ahead[-1].work
+
+
 def results_of(pool: Pool[Task], listing: Listing) -> Iterator[Done]:
     """Yield the results in order, and empty ones during a wait.
 
     Work is handed out only as results are taken, so a slow reader costs no memory.
     """
-    chunks, ahead = listing.chunks(pool.cores), deque[tuple[Chunk, Task]]()
+    chunks, ahead = listing.chunks(pool.cores), deque[Handed[Task]]()
     while True:
-        room = max(0, CHUNKS_AHEAD_FOR_A_CORE * pool.cores() - len(ahead))
-        ahead.extend((chunk, pool.submit(chunk)) for chunk in islice(chunks, room))
+        _hand_out(pool, chunks, ahead)
         if not ahead:
             return
-        chunk, task = ahead.popleft()
+        chunk, _, task = ahead.popleft()
         try:
             yield from _wait_for(pool, chunk, task)
         except WorkerDied:
             yield from _one_by_one(pool, chunk)
-            ahead = deque((c, pool.submit(c) if pool.was_dropped(t) else t) for c, t in ahead)
+            ahead = deque(
+                each._replace(task=pool.submit(each.chunk)) if pool.was_dropped(each.task) else each
+                for each in ahead
+            )
 
 
 _identifier: Identifier  # a worker's own, inherited as it forks

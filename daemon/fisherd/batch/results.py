@@ -23,6 +23,7 @@ from fisherd.batch.listing import Listing
 from fisherd.batch.origin import Origin, difference
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.events.journal import new_epoch
+from fisherd.media.tree import DEEPEST
 from fisherd.system import atomic, formats
 from fisherd.system.file_names import printable
 
@@ -53,7 +54,16 @@ class _Line(msgspec.Struct):
 
 _decode_line = msgspec.json.Decoder(_Line).decode
 _encode_lines = msgspec.json.Encoder().encode_lines
-_real_folder = lru_cache(256)(os.path.realpath)
+
+
+@lru_cache(256)
+def _real_folder(folder: str) -> str:
+    """`realpath`, for one look at the disk if the parent is known, and not one for each level."""
+    parent, _, name = folder.rpartition("/")
+    is_plain = parent and name not in ("", ".", "..") and not os.path.islink(folder)
+    if is_plain and folder.count("/") < DEEPEST:
+        return os.path.join(_real_folder(parent), name)
+    return os.path.realpath(folder)
 
 
 def _files_in(part: bytes) -> Iterator[tuple[list[bytes], _Line | None]]:

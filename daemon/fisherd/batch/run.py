@@ -10,7 +10,7 @@ from typing import Any
 
 from fisherd import protocol
 from fisherd.batch.identifier import Events, Job
-from fisherd.batch.listing import Listing, temporary_listing
+from fisherd.batch.listing import Listing, temporary_listing, work_of
 from fisherd.batch.origin import origin_of
 from fisherd.batch.pools import LocalPool, Pool, results_of
 from fisherd.batch.results import Earlier, Results, open_results
@@ -114,7 +114,7 @@ def identify_files(
                 if isinstance(event, protocol.File):
                     tally.read += not event.error
                     tally.failed += bool(event.error)
-            tally.work_done += sum(entry.work for entry in chunk)
+            tally.work_done += work_of(chunk)
             if results:
                 results.add(events)
             yield events

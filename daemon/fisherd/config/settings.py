@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from fisherd.domain import Region
 from fisherd.system import hanging
+from fisherd.system.file_names import is_named_like_a_video
 
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -19,9 +20,6 @@ ZeroOrMore = Annotated[float, Meta(ge=0, le=1e9)]
 FeatureKind = Literal["auto", "builtin", "sface", "pixels"]
 
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
-_VIDEO_SUFFIXES = re.compile(
-    r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|m2?ts|ts|flv|asf|wmv|ogv|h?26[45]|hevc|dav|y4m)", re.I
-)
 
 
 def data_home() -> Path:
@@ -138,7 +136,7 @@ class SourceSettings:
         path = Path(self.input)
         if not hanging.hangs(self.input) and os.path.exists(path):
             return "folder" if path.is_dir() else "camera" if path.is_char_device() else "video"
-        if _VIDEO_SUFFIXES.fullmatch(path.suffix):
+        if is_named_like_a_video(path.suffix):
             return "video"
         return "camera" if re.match(r"/dev/(?!shm/)", self.input) else "folder"
 

@@ -7,12 +7,22 @@ from pathlib import Path
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "@eadir", "lost+found", "__macosx", "#recycle"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", "~")
+_VIDEO_ENDINGS = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts"),
+    *(".m2ts", ".flv", ".asf", ".wmv", ".ogv", ".264", ".265", ".h264", ".h265", ".hevc"),
+    *(".dav", ".y4m"),
+)
 
 
 def is_clutter(name: str) -> bool:
     """What systems leave beside photos, and what uploaders call a file before they finish."""
     lower = name.lower()
     return lower.startswith(".") or lower in _CLUTTER or lower.endswith(_UNFINISHED)
+
+
+def is_named_like_a_video(name: str) -> bool:
+    """Only for guesses. What a file is goes by its content."""
+    return name.lower().endswith(_VIDEO_ENDINGS)
 
 
 def printable(text: str) -> str:
