@@ -5,7 +5,7 @@ import shutil
 import socket
 import sys
 import time
-from itertools import cycle
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -32,9 +32,16 @@ def shared(path):
     return SHARED / path
 
 
-# Below the range that the kernel hands out, and apart for each test process.
-_FIRST_PORT = 12_000 + os.getpid() % 40 * 500
-_ports = cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
+def _own_ports():
+    """A block of ports below the kernel's own range. Holding its first keeps other runs out."""
+    for first in range(12_000, 32_000, 500):
+        with suppress(OSError), socket.create_server(("127.0.0.1", first)):
+            while True:
+                yield from range(first + 1, first + 500)
+    raise RuntimeError("every block of ports is taken by another run of the tests")
+
+
+_ports = _own_ports()
 
 
 def free_port():
