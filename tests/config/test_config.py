@@ -50,6 +50,12 @@ def test_paths_start_from_the_file_and_flags_beat_it(tmp_path):
     }
 
 
+def test_a_path_starts_from_the_file_whatever_the_working_folder_holds(tmp_path, monkeypatch):
+    monkeypatch.chdir("/dev")
+    settings = load(tmp_path, '[sources.a]\ninput = "null"')
+    assert settings.sources["a"].input == str(tmp_path / "null")
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -75,6 +81,8 @@ def test_paths_start_from_the_file_and_flags_beat_it(tmp_path):
         ('http = "9556"', "give HOST:PORT"),
         ("people = 3", "`people`: Expected a path"),
         ('people = "C:\\Users"', "not valid TOML"),
+        ('format = "1"', "without quotes"),
+        ("format =\u00a01", "invisible characters"),
         ("format = 2", "reads format 1"),
         ("a = 1".encode("utf-16"), "save it again as UTF-8"),
     ],

@@ -196,8 +196,7 @@ def open_results(folder: Path, origin: Origin) -> Iterator[Results]:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             raise FisherdError(f"another `fisherd identify` is writing to {folder}") from None
-        for partial in folder.glob(atomic.PARTIAL_FILES):
-            partial.unlink()
+        atomic.clear_partial_files(folder)
         results = Results(folder, origin)
         try:
             yield results

@@ -40,12 +40,11 @@ def _convert(table: dict[str, Any], base: Path) -> Settings:
         except msgspec.ValidationError as error:
             raise ConfigError(explain(error, known, name)) from None
     placed = {
-        name: source
-        if source.kind in ("camera", "stream")
-        else dataclasses.replace(source, input=str(base / os.path.expanduser(source.input)))
+        name: dataclasses.replace(source, input=str(base / os.path.expanduser(source.input)))
         for name, source in settings.sources.items()
+        if source.paths
     }
-    return dataclasses.replace(settings, sources=placed)
+    return dataclasses.replace(settings, sources=settings.sources | placed)
 
 
 def _read(path: Path) -> Settings:
@@ -55,7 +54,9 @@ def _read(path: Path) -> Settings:
         if len(data) > MAX_BYTES:
             raise ConfigError("it is over the limit of 1 MB")
         table = tomllib.loads(data.decode("utf-8-sig"))
-        if (version := table.pop("format", FORMAT)) != FORMAT:
+        if isinstance(version := table.pop("format", FORMAT), str):
+            raise ConfigError("`format` must be a whole number, without quotes")
+        if version != FORMAT:
             raise ConfigError(f"`format` is {version!r}, and this fisherd reads format {FORMAT}")
         return _convert(table, path.absolute().parent)
     except OSError as error:
@@ -63,7 +64,10 @@ def _read(path: Path) -> Settings:
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8, as TOML must be; save it again as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        hint = "Text needs straight quotes, and a backslash needs 'single quotes'."
+        hint = (
+            "Text needs straight quotes, and a backslash needs 'single quotes'. "
+            "If the line looks right, type it again: pasted text may hold invisible characters."
+        )
         raise ConfigError(f"{path} is not valid TOML: {error}. {hint}") from None
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None

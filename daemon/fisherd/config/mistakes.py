@@ -12,13 +12,13 @@ import msgspec
 from fisherd.errors import ConfigError
 
 _PLAIN_WORDS = {
+    " | null": "",
     "`str`": "text in quotes",
     "`int`": "a whole number",
     "`float`": "a number",
     "`bool`": "true or false",
     "`array`": "a [list]",
     "`object`": "a [table]",
-    " | null": "",
 }
 
 
@@ -69,7 +69,7 @@ def explain(error: msgspec.ValidationError, known: Mapping[str, Any], source: st
     problem, _, where = str(error).partition(" - at `$.")
     key = re.sub(r"\[\d+\]", "", where.rstrip("`")).replace("[...]", f".{source}")
     for jargon, words in _PLAIN_WORDS.items():
-        problem = problem.replace(" | null", "").replace(jargon, words)
+        problem = problem.replace(jargon, words)
     problem = problem.replace("Object missing required field", "it needs the key")
     if problem.startswith("Invalid enum value"):
         literals = (

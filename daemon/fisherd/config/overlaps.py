@@ -67,13 +67,15 @@ class _Layout:
         ]
         self.linked_photos = [place for place in found if os.path.isfile(place.path)]
         self.people = [place for place in found if not os.path.isfile(place.path)]
+        kinds = {name: source.kind for name, source in settings.sources.items()}
+        self.folders = [name for name, kind in kinds.items() if kind == "folder"]
         self.inputs = {
             name: Place(f"sources.{name}.input", Path(source.input))
             for name, source in settings.sources.items()
-            if source.kind in ("folder", "video")
+            if kinds[name] in ("folder", "video")
         }
 
-    def _watched(self, name: str, places: list[Place]) -> Iterator[tuple[Place, Place]]:
+    def _taken_by(self, name: str, places: list[Place]) -> Iterator[tuple[Place, Place]]:
         """Those of the places whose files that source would take."""
         folder = self.inputs[name]
         root = real(folder.path)
@@ -86,7 +88,7 @@ class _Layout:
     def _shared(self, name: str, places: list[Place]) -> Iterator[tuple[Place, Place]]:
         """Those of the places that hold the source's folder, or that it would take files from."""
         yield from ((p, self.inputs[name]) for p in places if _holds(p, self.inputs[name]))
-        yield from self._watched(name, places)
+        yield from self._taken_by(name, places)
 
     def of_people(self) -> Iterator[str]:
         if self.settings.model:
@@ -105,19 +107,18 @@ class _Layout:
             yield from _first(harm, self._shared(name, self.people))
         harm = "fisherd would read its own files without end"
         yield from (
-            list(_first(harm, self._watched(name, [self.state])))
+            list(_first(harm, self._taken_by(name, [self.state])))
             or _first(harm, self._shared(name, self.state_parts))
         )
         for other, place in self.inputs.items():
             is_same = way_down(self.inputs[name].path, place.path) == ()
             if other != name and not (is_same and other < name):  # say that only once
-                yield from _first("both would take the same files", self._watched(name, [place]))
+                yield from _first("both would take the same files", self._taken_by(name, [place]))
 
     def of_move_to(self, target: Place) -> Iterator[str]:
         # Files keep their subfolders as they move, so they can land anywhere below the target.
-        for name, source in self.settings.sources.items():
-            if source.kind == "folder":
-                yield from _first("moved files would be read again", self._shared(name, [target]))
+        for name in self.folders:
+            yield from _first("moved files would be read again", self._shared(name, [target]))
         if not self.settings.model:
             yield from _first("moved files would be enrolled", _nested(target, self.people))
         harm = "moved files would be mixed with fisherd's own"
@@ -128,14 +129,12 @@ class _Layout:
 def overlaps(settings: Settings) -> Iterator[str]:
     """Describe each harmful overlap, naming its two settings. A source that hangs is left out."""
     answering = {name: source for name, source in settings.sources.items() if not source.hangs}
-    settings = replace(settings, sources=answering)
-    layout = _Layout(settings)
+    layout = _Layout(replace(settings, sources=answering))
     yield from layout.of_people()
-    for name, source in settings.sources.items():
-        if source.kind == "folder":
-            yield from layout.of_input(name, source)
-            if source.move_to:
-                yield from layout.of_move_to(Place(f"sources.{name}.move_to", source.move_to))
+    for name in layout.folders:
+        yield from layout.of_input(name, source := answering[name])
+        if source.move_to:
+            yield from layout.of_move_to(Place(f"sources.{name}.move_to", source.move_to))
 
 
 def refuse_overlaps(settings: Settings) -> None:

@@ -118,6 +118,7 @@ class SourceSettings:
 
     @property
     def paths(self) -> list[str | Path]:
+        """Its places on a disk or a share. A URL or a numbered camera has none."""
         return [] if self._named_kind else [self.input, *filter(None, [self.move_to])]
 
     @property
@@ -131,8 +132,9 @@ class SourceSettings:
 
     @property
     def kind(self) -> Literal["camera", "stream", "video", "folder"]:
-        if self._named_kind:
-            return self._named_kind
+        """For a path, each call looks at the disk, since what is there may change."""
+        if named := self._named_kind:
+            return named
         path = Path(self.input)
         if not hanging.hangs(self.input) and os.path.exists(path):
             return "folder" if path.is_dir() else "camera" if path.is_char_device() else "video"

@@ -62,7 +62,7 @@ class Sources:
         """Raise if a source could not start. Returns the cameras whose password has changed."""
         renewed = set()
         for name, source in settings.sources.items():
-            if source.kind == "folder" or source.paused:
+            if source.paused or source.kind == "folder":
                 continue
             from fisherd.sources.camera.stream import address_of  # FFmpeg is large
 
@@ -101,20 +101,18 @@ class Sources:
                 runner.retire(_why_it_stops(self.wanted.get(runner.name)))
             for listener in self.listeners:
                 listener(self.wanted.keys())
+            folders = {n for n in changed if n in self.wanted and self.wanted[n].kind == "folder"}
             give_up_at = time.monotonic() + LEAVING_SECONDS
             while changed and not self._shared.stop.wait(0.02):
                 leaving = [
                     r for r in leaving if not r.has_ended() and time.monotonic() < give_up_at
                 ]
-                for name in [n for n in changed if not self._must_wait(n, leaving)]:
+                # A folder waits for all that leave, in case it was read under another name.
+                waiting = {runner.name for runner in leaving} | (folders if leaving else set())
+                for name in [n for n in changed if n not in waiting]:
                     self._shared.publisher.call(partial(self._renew, name))
                     changed.remove(name)
                 self._start_threads()
-
-    def _must_wait(self, name: str, leaving: list[Runner]) -> bool:
-        """A folder waits for all that leave, in case its files were read under another name."""
-        is_folder = name in self.wanted and self.wanted[name].kind == "folder"
-        return any(is_folder or runner.name == name for runner in leaving)
 
     def _renew(self, name: str) -> None:
         """For the publisher's thread: the old runner's events are out, and marks can be read."""
@@ -144,14 +142,15 @@ class Sources:
         shared = replace(
             self._shared, stop=threading.Event(), track_numbers=self._track_numbers[name]
         )
-        self.kinds = self.kinds | {name: source.kind}
-        shared.metrics.info.labels(name, self.kinds[name]).set(1)  # all that a paused one has
+        kind = source.kind
+        self.kinds = self.kinds | {name: kind}
+        shared.metrics.info.labels(name, kind).set(1)  # all that a paused one has
         if source.paused:
             log.info("Source %s is paused.", name)
         elif source.is_absent:
             runner = AbsentRunner(name, source, shared, self._file_pool, self._appeared)
             self._set_runner(name, runner)
-        elif source.kind == "folder":
+        elif kind == "folder":
             log.info("Source %s watches %s", name, source.input)
             self._set_runner(name, FolderRunner(name, source, shared, self._file_pool))
         else:
@@ -171,7 +170,8 @@ class Sources:
         with self._starting:
             for runner in self.runners.values() if self._is_running.is_set() else ():
                 # A video file would play to nobody until there is a model.
-                if not runner.thread.ident and (self._has_model or runner.source.kind != "video"):
+                must_wait = self.kinds.get(runner.name) == "video" and not self._has_model
+                if not (runner.thread.ident or must_wait):
                     runner.thread.start()
 
     def states(self) -> dict[str, Literal["up", "down"]]:

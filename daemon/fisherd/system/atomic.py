@@ -20,9 +20,14 @@ def sync_folder(path: Path) -> None:
         os.close(folder)
 
 
+def partial_beside(path: Path) -> Path:
+    """A fresh hidden name, under which a file can be written before it becomes `path`."""
+    return path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o660) -> Iterator[BinaryIO]:
-    partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
+    partial = partial_beside(path)
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # so that `clear_partial_files` leaves it

@@ -133,17 +133,18 @@ def fingerprint_in(cause: str | None) -> str | None:
 def cause_of(error: Exception, source: SourceSettings) -> str:
     if isinstance(error, CameraError):
         return str(error)
-    number = getattr(error, "errno", None) or 0
-    if source.kind == "camera" and number in _OF_A_DEVICE:
+    number, kind = getattr(error, "errno", None) or 0, source.kind
+    if kind == "camera" and number in _OF_A_DEVICE:
         return _OF_A_DEVICE[number]
-    if source.kind == "stream":
+    if kind == "stream":
         if number in (errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN):
             return UNREACHABLE
-        if known := next((text for kind, text in _OF_A_STREAM if isinstance(error, kind)), None):
-            return known
+        for error_types, cause in _OF_A_STREAM:
+            if isinstance(error, error_types):
+                return cause
     if isinstance(error, MediaError):
         return str(error)
     words = getattr(error, "strerror", None) or type(error).__name__
-    if source.kind == "video":
+    if kind == "video":
         return f"the video cannot be read ({words}). Check the file."
     return f"the video cannot be read ({words}). Check the address, and restart the camera."

@@ -7,22 +7,26 @@ import msgspec
 from fisherd.config.settings import check_regions
 from fisherd.domain import Region
 from fisherd.errors import FisherdError
+from fisherd.system import formats
 from fisherd.system.atomic import write_whole
 
+FILE, FORMAT = "regions.json", 1
 
-class _Regions(msgspec.Struct):
+
+class _Regions(formats.Versioned):
     sources: dict[str, tuple[Region, ...]]
-    format: int = 1
 
 
 def drawn_regions(state: Path) -> dict[str, tuple[Region, ...]]:
-    path = state / "regions.json"
-    if not path.exists():
-        return {}
+    path = state / FILE
     try:
-        sources = msgspec.json.decode(path.read_bytes(), type=_Regions).sources
+        sources = formats.decode(path, path.read_bytes(), FORMAT, _Regions).sources
         for regions in sources.values():
             check_regions(regions)
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise FisherdError(f"{path} cannot be read: {error.strerror}") from None
     except (msgspec.DecodeError, ValueError) as error:
         raise FisherdError(f"{path} is damaged ({error}); delete it and draw them again") from None
     return sources
@@ -43,4 +47,4 @@ def move_drawn_regions(state: Path, old: str, new: str, degrees: int) -> None:
 def _save(state: Path, changes: dict[str, tuple[Region, ...]]) -> None:
     before = drawn_regions(state)
     if (after := {name: each for name, each in (before | changes).items() if each}) != before:
-        write_whole(state / "regions.json", msgspec.json.encode(_Regions(after)))
+        write_whole(state / FILE, msgspec.json.encode(_Regions(FORMAT, after)))

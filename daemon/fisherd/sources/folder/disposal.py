@@ -3,7 +3,6 @@
 import errno
 import logging
 import os
-import secrets
 import shutil
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from pathlib import Path
 from fisherd.errors import MediaError
 from fisherd.media.pictures import open_plain_file
 from fisherd.sources.folder.enrolled import EnrolledFiles
-from fisherd.system.atomic import PARTIAL_FILES, sync_folder
+from fisherd.system.atomic import partial_beside, sync_folder
 from fisherd.system.file_names import unused_path
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,7 @@ def _move(file: Path, target: Path) -> None:
             raise
     if file.lstat().st_size > shutil.disk_usage(target.parent).free > 0:  # some shares always say 0
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    partial = target.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
+    partial = partial_beside(target)
     try:
         _copy(file, partial)
         partial.rename(target)
