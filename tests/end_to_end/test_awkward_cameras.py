@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 from PIL import Image
 
+from fisherd.service import reception
 from tests.harness import eventually, faces, free_port, program
 from tests.harness.cameras import Raw, RtspRelay, Web, certificate, jpeg, outcome, rtsp_reply
 from tests.harness.daemon import Daemon
@@ -46,6 +47,11 @@ def late_frames():
         return packet if last - began > 12 else None
 
     return edit
+
+
+def without_ends_of_key_frames(packet):
+    is_such = packet[12] & 0x1F == 28 and packet[13] == 0x45  # RFC 6184: the last part of an IDR
+    return None if is_such else packet
 
 
 def hls(folder, video, stack):
@@ -90,6 +96,7 @@ def site(tmp_path_factory):
             "wakes": enter(RtspRelay(tcp.port, delay=12)).url(),
             "late": enter(RtspRelay(tcp.port, edit=late_frames())).url(),
             "dead": f"rtsp://127.0.0.1:{enter(Raw(lambda _: None)).port}/",
+            "lossy": enter(RtspRelay(tcp.port, edit=without_ends_of_key_frames)).url(),
             "flat": tcp.url("flat"),
             "side": tagged,
             "still_room": tcp.url("still"),
@@ -141,6 +148,15 @@ def test_a_face_is_judged_on_a_camera_that_stays_up(site, source, verdict):
 def test_a_slow_camera_is_waited_for(site, source):
     assert eventually(lambda: verdicts(site, source), 60) == ["Ann"]
     assert states(site, source) == ["down", "up"]
+
+
+def test_only_the_link_that_spoils_most_frames_is_a_fault_and_it_stays_up(site):
+    faults = eventually(
+        lambda: [f for f in site.api("status")["faults"] if reception.LOSSY in f], 60
+    )
+    assert faults == [f"source lossy: {reception.LOSSY}"]
+    assert states(site, "lossy") == ["up"]
+    assert f"Source lossy has a fault: {reception.LOSSY}" in site.log.read_text()
 
 
 def test_a_dead_camera_is_reported_as_soon_as_ever(site):

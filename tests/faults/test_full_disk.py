@@ -117,8 +117,10 @@ def test_a_full_move_to_keeps_the_file_and_no_part_of_it(disk, make_daemon, mode
     eventually(lambda: "No space left" in daemon.log.read_text())
     assert (daemon.inbox / event["file"]).exists()
     assert list((disk / "done").iterdir()) == []
+    (fault,) = eventually(lambda: daemon.api("status")["faults"])
+    assert "cannot be moved, and stay: No space left" in fault
     free(disk)
-    eventually(lambda: not any(daemon.inbox.iterdir()))
+    eventually(lambda: not any(daemon.inbox.iterdir()) and not daemon.api("status")["faults"])
     assert [path.read_bytes() for path in (disk / "done").iterdir()] == [
         photo("Ann", 7).read_bytes()
     ]

@@ -10,7 +10,7 @@ from fisherd.service.workers import Pool
 from tests.harness import eventually, need
 from tests.harness.faces import photo
 
-HASTY = "import fisherd.sources.folder.watcher as w; w.HUNG_SECONDS = 3"
+HASTY = "import fisherd.system.hanging as h; h.HUNG_SECONDS = 3"
 
 
 @contextmanager
@@ -53,6 +53,21 @@ def test_a_share_that_hangs_from_the_start_keeps_nothing_from_starting(make_daem
         assert "nas is down: the folder does not answer" in daemon.log.read_text()
         assert "does not answer" in daemon.cli("doctor", status=1).stdout
     daemon.wait("identity", source="nas", name="Bea")
+
+
+def test_a_move_to_that_hangs_is_reported_and_files_are_still_read(make_daemon, model_path):
+    command = sys.executable, "-c", f"{HASTY}; import fisherd.__main__"
+    toml = 'finished = "move"\nmove_to = "nas"\n'
+    daemon = make_daemon(toml, "--model", model_path, people={}, command=command)
+    (share := daemon.root / "nas").mkdir()
+    daemon.start().wait("heartbeat", where=lambda beat: beat["sources"]["inbox"] == "up")
+    words = "finished files cannot be moved, and stay: the `move_to` folder does not answer"
+    with hanging(share):
+        assert daemon.name_of(photo("Ann", 7)) == "Ann"
+        eventually(lambda: daemon.api("status")["faults"] == [f"source inbox: {words}"])
+        assert words in daemon.log.read_text()
+        assert daemon.name_of(photo("Bea", 7)) == "Bea"
+    eventually(lambda: len(list(share.iterdir())) == 2 and not daemon.api("status")["faults"])
 
 
 def test_a_worker_that_waits_for_it_is_replaced_and_restarts_nothing():

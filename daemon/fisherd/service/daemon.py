@@ -195,7 +195,7 @@ class Daemon:
         found += [self.household.changes.fault, *self._sockets.key_faults]
         found += [self.recent.snapshots.fault]
         found += [journal and f"the journal is failing: {journal}", self.problem()]
-        return [*filter(None, found), *self.lineup.faults()]
+        return [*filter(None, found), *self.lineup.faults(), *self.sources.faults()]
 
     def _status(self) -> str:
         runners = self.sources.runners.values()

@@ -40,10 +40,9 @@ class FolderRunner(Runner):
         self.ledger = Ledger(shared.publisher.recorder.marks(self._key), source.burst)
         tree = Tree(source.input, skip=unwatched_folders(settings, source))
         failed = shared.metrics.file_errors.labels(name).inc
-        disposal = Disposal(name, tree.root, source.move_to, settings.people, failed)
-        self.thread = self._watcher = FolderWatcher(
-            tree, self.ledger, self, shared.stop, None if source.finished == "keep" else disposal
-        )
+        self._disposal = Disposal(name, tree.root, source.move_to, settings.people, failed)
+        disposal = None if source.finished == "keep" else self._disposal
+        self.thread = self._watcher = FolderWatcher(tree, self.ledger, self, shared.stop, disposal)
         self._chunk_size = 1
         shared.metrics.backlog.labels(name).set_function(lambda: len(self.ledger))
         self._bursts = Bursts(source.burst, self.track_numbers)
@@ -57,6 +56,9 @@ class FolderRunner(Runner):
         """Whether it has stopped, with none of its work in flight or waiting to commit."""
         is_busy = self._watcher.is_alive() or self._workers or self._uncommitted
         return self.shared.stop.is_set() and not is_busy
+
+    def check_clearing(self) -> None:
+        self.note_fault(self._disposal.fault)
 
     def work_is_ready(self) -> None:
         self.pool.schedule(self._work)

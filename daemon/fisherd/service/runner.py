@@ -41,6 +41,7 @@ class Runner:
         self.name, self.source, self.shared, self.pool = name, source, shared, pool
         self.state: Literal["starting", "up", "down"] = "starting"
         self.cause: str | None = None
+        self.fault: str | None = None  # what is wrong with a source that is not down
         self._changing = threading.Lock()
         self.track_numbers, self.faces = shared.track_numbers, shared.recent
         self.read_at = time.monotonic()
@@ -76,6 +77,16 @@ class Runner:
                 log.warning("Source %s is down: %s", self.name, for_the_log or cause)
                 self._change("down", cause)
             self.cause = cause
+
+    def note_fault(self, fault: str | None) -> None:
+        """Log each change. While the source is down, that is the one thing to report."""
+        if self.state == "down":
+            fault = None
+        elif fault and fault != self.fault:
+            log.warning("Source %s has a fault: %s.", self.name, fault)
+        elif self.fault and not fault:
+            log.info("Source %s is well again.", self.name)
+        self.fault = fault
 
     def _change(self, state: Literal["up", "down"], cause: str | None) -> None:
         self.state, self.cause = state, cause

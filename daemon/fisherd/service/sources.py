@@ -10,11 +10,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 from fisherd.config.settings import Settings, SourceSettings
 from fisherd.errors import ConfigError, FisherdError
 from fisherd.service.absent_runner import AbsentRunner
 from fisherd.service.folder_runner import FolderRunner
+from fisherd.service.reception import Reception
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
 from fisherd.sources.camera.regions import drawn_regions
@@ -45,7 +47,8 @@ class Sources:
         self.failures: dict[str, str] = {}  # why a source has no runner
         self.listeners: list[Callable[[Collection[str]], None]] = []
         self.placements = Placements(settings.state)
-        self._shared, self._state = shared, settings.state
+        self._shared, self._state, self._max_age = shared, settings.state, settings.events.max_age
+        self._receptions: WeakKeyDictionary[CameraRunner, Reception] = WeakKeyDictionary()
         workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
         # Files have workers of their own at lower priority, so cameras always come first.
         self._camera_pool = Pool(workers, 0, STUCK_SECONDS, shared.metrics.errors.inc)
@@ -184,9 +187,29 @@ class Sources:
         return cameras.get(name_or_input) or next(known, None)
 
     def maintain(self) -> None:
+        """To be called each second."""
         for camera in self.cameras.values():
             camera.check_for_silence()
+            self._check_reception(camera)
+        for runner in self.runners.values():
+            if isinstance(runner, FolderRunner):
+                runner.check_clearing()
         self.placements.save()
+
+    def _check_reception(self, camera: "CameraRunner") -> None:
+        if camera not in self._receptions:
+            self._receptions[camera] = Reception(
+                camera.source.max_fps, self._max_age, camera.read_at
+            )
+        reception = self._receptions[camera]
+        if camera.state != "down" and not camera.reader.is_file:
+            if new := camera.newest:
+                reception.see_frame(new.at, new.frame.seconds, is_damaged=new.frame.damaged)
+            reception.see_packet(camera.read_at)
+        camera.note_fault(reception.fault)
+
+    def faults(self) -> list[str]:
+        return [f"source {name}: {r.fault}" for name, r in self.runners.items() if r.fault]
 
     def stuck(self) -> str | None:
         if self._camera_pool.is_stuck() or self._file_pool.is_stuck():

@@ -4,8 +4,10 @@ import os
 import threading
 from pathlib import Path
 
-PATIENCE_SECONDS = 2.0
+PATIENCE_SECONDS = 2.0  # for a first look, which holds up the start
+HUNG_SECONDS = 15  # for a call on a folder that is in use
 NO_ANSWER = "the folder does not answer"
+MOVE_TO_HANGS = "the `move_to` folder does not answer"
 
 _waiting: dict[str, threading.Thread] = {}
 

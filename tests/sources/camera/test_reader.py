@@ -78,6 +78,27 @@ def test_the_other_protocols_of_a_restreamer(mediamtx):
     assert outcome(mediamtx.url(login=LOGIN), transport="udp") == "up"  # it has only TCP
 
 
+def test_hls_frames_are_dated_back_by_what_the_playlist_proves(clip, tmp_path):
+    """Two segments of a second are listed at once, so the first began at least 2 s before."""
+    command = [program("ffmpeg"), "-v", "quiet", "-i", clip, "-c", "copy", "-hls_time", "1"]
+    subprocess.run([*command, tmp_path / "live.m3u8"], check=True)
+    head, asked_at = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n", []
+
+    def answer(path):
+        if path.endswith(".ts"):
+            return (tmp_path / path[1:]).read_bytes()
+        asked_at.append(time.monotonic())
+        listed = range(2 * (len(asked_at) > 1))
+        return (head + "".join(f"#EXTINF:1.0,\nlive{number}.ts\n" for number in listed)).encode()
+
+    with Web(answer) as web, reading(web.url("live.m3u8"), max_fps=99) as sink:
+        eventually(lambda: len(asked_at) > 3)
+    times = [frame.seconds - asked_at[1] for frame in sink.frames]
+    assert times == sorted(set(times))
+    assert -2 <= times[0] < -0.5
+    assert times[-1] - times[0] > 1
+
+
 @pytest.mark.parametrize("scheme", ["rtsp", "rtsps", "http", "https"])
 def test_a_reader_that_is_kept_waiting_stops_and_hangs_up(scheme):
     threads = set(threading.enumerate())

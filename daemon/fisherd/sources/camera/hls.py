@@ -39,6 +39,12 @@ class Playlist:
         return [line for line in lines if line and not line.startswith("#")]
 
     @property
+    def lengths(self) -> list[float]:
+        """The seconds of each segment."""
+        found = re.findall(r"^#EXTINF:\s*([0-9]+\.?[0-9]*)", self.text, re.MULTILINE)
+        return [min(float(seconds), LONGEST_SEGMENT) for seconds in found]
+
+    @property
     def end(self) -> int:
         """The sequence number of the next segment."""
         return self.number("MEDIA-SEQUENCE") + len(self.entries)
@@ -78,25 +84,47 @@ def live_playlist(client: Client, reply: Reply, start: bytes) -> Playlist:
     return playlist
 
 
-def new_video(client: Client, playlist: Playlist) -> Iterator[bytes]:
+class NewVideo:
     """Each segment that is added from now on. Those already listed may be of any age."""
-    done, header, grew_at = playlist.end, None, time.monotonic()
-    while playlist.tag("ENDLIST") is None:
-        playlist = _read(client.ask(playlist.address))
-        if playlist.end < done - 1:  # the server began again; one less is only a stale cache
-            raise CameraError(causes.ENDED)
-        if playlist.end > done:
-            most = max(1, int(MOST_BEHIND_SECONDS / playlist.segment_seconds))
-            entries = playlist.entries[-min(playlist.end - done, most) :]
-            done, grew_at = playlist.end, time.monotonic()
-            if playlist.header and playlist.header != header:
-                if header:
-                    raise CameraError(causes.ENDED)
-                entries.insert(0, header := playlist.header)
-            for entry in entries:
-                yield client.ask(playlist.address.follow(entry)).body(MAX_SEGMENT_BYTES)
-        elif time.monotonic() - grew_at > playlist.longest_pause:
-            raise CameraError(causes.PLAYLIST_STALLED)
-        elif client.link.stop.wait(RELOAD_SECONDS):
-            return
-    raise CameraError(causes.PLAYLIST_ENDED)
+
+    def __init__(self, client: Client, playlist: Playlist) -> None:
+        self._client, self._first = client, playlist
+        # The age of the latest segment's start when it was handed over. It is the least that is
+        # certain: all that a playlist lists has been filmed by then, and the server's clock and
+        # its own delay are unknown.
+        self.delay = 0.0
+
+    def __iter__(self) -> Iterator[bytes]:
+        playlist = self._first
+        done, header, grew_at = playlist.end, None, time.monotonic()
+        while playlist.tag("ENDLIST") is None:
+            playlist = _read(self._client.ask(playlist.address))
+            if playlist.end < done - 1:  # the server began again; one less is only a stale cache
+                raise CameraError(causes.ENDED)
+            if playlist.end > done:
+                most = max(1, int(MOST_BEHIND_SECONDS / playlist.segment_seconds))
+                count, done, grew_at = (
+                    min(playlist.end - done, most),
+                    playlist.end,
+                    time.monotonic(),
+                )
+                if playlist.header and playlist.header != header:
+                    if header:
+                        raise CameraError(causes.ENDED)
+                    yield self._fetch(playlist, header := playlist.header)
+                yield from self._last_segments(playlist, count, grew_at)
+            elif time.monotonic() - grew_at > playlist.longest_pause:
+                raise CameraError(causes.PLAYLIST_STALLED)
+            elif self._client.link.stop.wait(RELOAD_SECONDS):
+                return
+        raise CameraError(causes.PLAYLIST_ENDED)
+
+    def _last_segments(self, playlist: Playlist, count: int, listed_at: float) -> Iterator[bytes]:
+        entries, lengths = playlist.entries[-count:], playlist.lengths
+        for number, entry in enumerate(entries):
+            segment = self._fetch(playlist, entry)
+            self.delay = time.monotonic() - listed_at + sum(lengths[number - len(entries) :])
+            yield segment
+
+    def _fetch(self, playlist: Playlist, entry: str) -> bytes:
+        return self._client.ask(playlist.address.follow(entry)).body(MAX_SEGMENT_BYTES)

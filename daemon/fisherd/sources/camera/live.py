@@ -88,13 +88,17 @@ class LiveVideo(Feed):
             for decoded, seconds in decoded_frames(self._stream, packets):
                 now = time.monotonic()
                 is_due = self._alone or self._cap.admits(now)
-                shot = shot_of(self._stream, decoded, now, is_due=is_due)
+                shot = shot_of(self._stream, decoded, self._filmed_at(now), is_due=is_due)
                 is_key = self._alone or decoded.key_frame
                 is_corrupt = decoded.is_corrupt or (is_mute and has_begun and self._kept_back())
                 self._unanswered, has_begun = 0, True
                 if damage.is_damaged(seconds, is_key=is_key, is_corrupt=is_corrupt):
                     shot = shot._replace(frame=replace(shot.frame, damaged=True))
                 yield shot
+
+    def _filmed_at(self, now: float) -> float:
+        """When the frame that has just been decoded was filmed, on the monotonic clock."""
+        return now
 
     def _kept_back(self) -> bool:
         """Whether more packets went without a frame than reordering explains."""
@@ -124,6 +128,22 @@ class LiveVideo(Feed):
 
 class SegmentedVideo(LiveVideo):
     """Video that arrives some seconds at a time, and is played at its own speed."""
+
+    def __init__(
+        self,
+        container: av.container.InputContainer,
+        max_fps: float,
+        stop: threading.Event,
+        delay: Callable[[], float],
+    ) -> None:
+        """`delay` gives the age of the video that is being played."""
+        super().__init__(container, max_fps, stop)
+        self._delay, self._last_filmed_at = delay, float("-inf")
+
+    def _filmed_at(self, now: float) -> float:
+        # The delay differs from one segment to the next, and time must not run backwards.
+        self._last_filmed_at = max(now - self._delay(), self._last_filmed_at + 0.001)
+        return self._last_filmed_at
 
     def _arrivals(self) -> Iterator[tuple["av.Packet[av.VideoStream]", bool]]:
         due, last = 0.0, None

@@ -96,8 +96,9 @@ def open_http(address: Address, link: Link, max_fps: float) -> Iterator[Feed]:
             playlist = hls.live_playlist(client, reply, start)
             link.pause = playlist.longest_pause + 2 * hls.RELOAD_SECONDS
             link.wait_at_most(READ_SECONDS)
-            with _demuxed(hls.new_video(client, playlist), _OPTIONS) as container:
-                yield SegmentedVideo(container, max_fps, link.stop)
+            video = hls.NewVideo(client, playlist)
+            with _demuxed(iter(video), _OPTIONS) as container:
+                yield SegmentedVideo(container, max_fps, link.stop, lambda: video.delay)
         elif _MARKUP.match(start) or (
             label == "text/html" and not start.lstrip().startswith(b"--")
         ):

@@ -14,25 +14,30 @@ from fisherd.media.pictures import open_plain_file
 from fisherd.sources.folder.enrolled import EnrolledFiles
 from fisherd.system.atomic import partial_beside, sync_folder
 from fisherd.system.file_names import unused_path
+from fisherd.system.hanging import HUNG_SECONDS, MOVE_TO_HANGS, NO_ANSWER
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 10.0
+BLOCK_BYTES = 4_000_000
 
 
-def _copy(file: Path, target: Path) -> None:
+def _copy(file: Path, target: Path, note_progress: Callable[[], None]) -> None:
     if file.is_symlink():
         target.symlink_to(file.readlink())
         return
     with open_plain_file(file, follow_links=False) as original, target.open("xb") as copy:
-        shutil.copyfileobj(original, copy)
-        copy.flush()
-        os.fsync(copy.fileno())
+        # Each block is synced, or one long wait at the end would look like a hung share.
+        while block := original.read(BLOCK_BYTES):
+            copy.write(block)
+            copy.flush()
+            os.fsync(copy.fileno())
+            note_progress()
     with suppress(OSError):  # FAT and some shares keep no modes
         shutil.copystat(file, target)
 
 
-def _move(file: Path, target: Path) -> None:
+def _move(file: Path, target: Path, note_progress: Callable[[], None]) -> None:
     """Between disks, the file goes only once a whole copy is safely on the other."""
     changed = [target.parent, *(new.parent for new in target.parents if not new.exists())]
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +51,7 @@ def _move(file: Path, target: Path) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     partial = partial_beside(target)
     try:
-        _copy(file, partial)
+        _copy(file, partial, note_progress)
         partial.rename(target)
     finally:
         partial.unlink(missing_ok=True)
@@ -69,7 +74,20 @@ class Disposal:
         self._source, self._root, self._move_to, self._failed = source, root, move_to, failed
         self._enrolled = EnrolledFiles(people)
         self._due: dict[str, float] = {}
-        self._reported: set[str] = set()
+        self._causes: dict[str, str] = {}  # of the files that could not be cleared
+        self._progress_at: float | None = None  # while it is busy with a file
+
+    @property
+    def fault(self) -> str | None:
+        """Why finished files are piling up, if they are. Any thread may ask."""
+        since, cause = self._progress_at, next(iter(self._causes.copy().values()), None)
+        if since is not None and time.monotonic() - since > HUNG_SECONDS:
+            cause = MOVE_TO_HANGS if self._move_to else NO_ANSWER
+        verb = "moved" if self._move_to else "deleted"
+        return cause and f"finished files cannot be {verb}, and stay: {cause}"
+
+    def _note_progress(self) -> None:
+        self._progress_at = time.monotonic()
 
     def add(self, path: str, wait: float = 0) -> None:
         self._due[path] = time.monotonic() + wait
@@ -84,23 +102,30 @@ class Disposal:
             del self._due[path]
         return paths
 
+    def forget(self, path: str) -> None:
+        """The file has gone, or is no longer to be cleared."""
+        self._causes.pop(path, None)
+
     def dispose_of(self, path: str) -> bool:
         """Move or delete the file. If that fails, it is reported once and queued again."""
         file = Path(self._root, path)
+        self._note_progress()
         try:
             if file in self._enrolled:
                 raise OSError(0, "it is an enrolment photo, since `people` leads to it")
             if self._move_to:
-                _move(file, unused_path(self._move_to / path))
+                _move(file, unused_path(self._move_to / path), self._note_progress)
             else:
                 file.unlink()
         except (OSError, MediaError) as error:
-            if path not in self._reported:
-                cause = error.strerror if isinstance(error, OSError) else error
+            cause = str(error.strerror if isinstance(error, OSError) else error)
+            if path not in self._causes:
                 log.error("Source %s could not clear a finished file: %s", self._source, cause)
-                self._reported.add(path)
                 self._failed()
+            self._causes[path] = cause
             self.add(path, RETRY_SECONDS)
             return False
-        self._reported.discard(path)
+        finally:
+            self._progress_at = None
+        self.forget(path)
         return True

@@ -4,22 +4,17 @@ import logging
 import os
 import threading
 import time
-from functools import partial
 from typing import Protocol
 
 from watchdog import events as fs
 
 from fisherd.media.tree import Found, Tree, Unreadable
+from fisherd.sources.folder.clearing import Clearer, MarkStore
 from fisherd.sources.folder.disposal import Disposal
-from fisherd.sources.folder.ledger import (
-    SETTLE_SECONDS,
-    WRITER_SECONDS,
-    Job,
-    Ledger,
-    key_of,
-)
-from fisherd.sources.folder.marks import Mark, Signature
+from fisherd.sources.folder.ledger import SETTLE_SECONDS, WRITER_SECONDS, Job, Ledger, key_of
+from fisherd.sources.folder.marks import Signature
 from fisherd.sources.folder.writers import Writers
+from fisherd.system.hanging import HUNG_SECONDS
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 
 log = logging.getLogger(__name__)
@@ -27,19 +22,15 @@ log = logging.getLogger(__name__)
 # Missing files are counted by time spent running, which no wrong clock can stretch.
 FIRST_COUNT_SECONDS, COUNT_EVERY_SECONDS = 3600.0, 6 * 3600.0
 _MORE_HINTS = [fs.FileModifiedEvent, fs.FileAttribEvent, fs.DirAttribEvent]
-# A share that has gone can leave any call waiting for ever.
-HUNG_SECONDS = 15
 LONGEST_WATCH_SET_UP = 600  # one call, which walks the whole tree
 
 
-class FolderSink(Protocol):
+class FolderSink(MarkStore, Protocol):
     def went_up(self) -> None: ...
     def went_down(self, cause: str) -> None: ...
     def cannot_read(self, parts: list[Unreadable]) -> None: ...
     def hangs(self) -> None: ...
     def work_is_ready(self) -> None: ...
-    def marks_changed(self, marks: dict[bytes, str | None]) -> None: ...
-    def events_are_saved(self) -> bool: ...
     def take_lost_marks(self) -> set[str]: ...
 
 
@@ -57,9 +48,11 @@ class FolderWatcher(threading.Thread):
         super().__init__(name="folder", daemon=True)
         self.tree, self.ledger, self.lock = tree, ledger, threading.Lock()
         self.writers = Writers(tree.open)
-        self._wake, self._wake_clearer = threading.Event(), threading.Event()
+        self._wake = threading.Event()
         self._sink, self._stopping = sink, stop
-        self._disposal = disposal
+        self._clearer = None
+        if disposal:
+            self._clearer = Clearer(tree, ledger, self.lock, self.writers, disposal, sink, stop)
         self._hints = Watch(self._on_hint, more=_MORE_HINTS)
         self._identity: tuple[int, int] | None = None
         self._count_misses_at = time.monotonic() + FIRST_COUNT_SECONDS
@@ -90,34 +83,12 @@ class FolderWatcher(threading.Thread):
     def finished(self, job: Job, mark: str) -> None:
         with self.lock:
             changed_meanwhile = self.ledger.release(job, mark)
-        self.writers.finished(job.path, stays=not self._disposal)
-        if self._disposal:
-            self._disposal.add(job.path)
-            self._wake_clearer.set()
+        self.writers.finished(job.path, stays=not self._clearer)
+        if self._clearer:
+            self._clearer.disposal.add(job.path)
+            self._clearer.wake.set()
         if changed_meanwhile:
             self._wake.set()
-
-    def _clear_finished_files(self, disposal: Disposal) -> None:
-        """On a thread of its own, since moving a long clip to another disk takes minutes."""
-        while not self._stopping.is_set():
-            self._wake_clearer.clear()
-            self._dispose(disposal)
-            self._wake_clearer.wait(1)
-
-    def _dispose(self, disposal: Disposal) -> None:
-        for path in disposal.take(200) if self._sink.events_are_saved() else ():
-            if self._stopping.is_set():
-                return
-            self._wake_clearer.set()
-            signature, mark = self.signature_of(path), self.ledger.mark_of(path)
-            if not (signature and mark and mark.fits(signature)) or mark.failed:
-                continue
-            wait = self.writers.seconds_to_keep(path, mark.size, is_clip=bool(mark.announced))
-            # The journal is asked again after the mark, which may be brand new.
-            if wait or not self._sink.events_are_saved():
-                disposal.add(path, wait)
-            elif disposal.dispose_of(path):
-                self._drop_mark(path, mark)
 
     def _forget_lost_files(self) -> bool:
         """Have the files whose events never reached the journal read again, as at a start."""
@@ -173,19 +144,10 @@ class FolderWatcher(threading.Thread):
             self.ledger.marks[key_of(target)] = mark
         self._sink.marks_changed({key_of(target): mark})
 
-    def _drop_mark(self, path: str, mark: Mark) -> None:
-        """Whatever comes under a cleared file's name is new, and must not be cleared unread."""
-        with self.lock:
-            if self.ledger.mark_of(path) != mark:  # the next has been read already
-                return
-            del self.ledger.marks[key_of(path)]
-        self._sink.marks_changed({key_of(path): None})
-
     def run(self) -> None:
         parts = [threading.Thread(target=self._watch_over, name="folder guard", daemon=True)]
-        if self._disposal:
-            clear = partial(self._clear_finished_files, self._disposal)
-            parts.append(threading.Thread(target=clear, name="folder clearer", daemon=True))
+        if self._clearer:
+            parts.append(self._clearer)
         for part in parts:
             part.start()
         self._follow(parts)
@@ -200,7 +162,8 @@ class FolderWatcher(threading.Thread):
             if self.is_hung:
                 self._sink.hangs()
         self._wake.set()
-        self._wake_clearer.set()
+        if self._clearer:
+            self._clearer.wake.set()
 
     def _follow(self, parts: list[threading.Thread]) -> None:
         """Run until the stop, or until a part dies, which the daemon then notices."""
@@ -268,8 +231,8 @@ class FolderWatcher(threading.Thread):
             present.add(key_of(path))
             if not self.ledger.is_done(path, signature):
                 found.append((signature.modified_ns, path, signature))
-            elif self._disposal and path not in self._disposal:
-                self._disposal.add(path)  # as when a crash came between its commit and its removal
+            elif self._clearer and path not in self._clearer.disposal:
+                self._clearer.disposal.add(path)  # a crash came between its commit and its removal
         for modified_ns, path, signature in sorted(found):
             # Nobody saw it arrive: it came some time after the last scan that went without it.
             unseen_since = 0 if path.startswith(was_closed) else self._scanned_at
