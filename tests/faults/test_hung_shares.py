@@ -70,6 +70,17 @@ def test_a_move_to_that_hangs_is_reported_and_files_are_still_read(make_daemon, 
     eventually(lambda: len(list(share.iterdir())) == 2 and not daemon.api("status")["faults"])
 
 
+def test_a_share_that_hung_during_one_reload_is_checked_at_the_next(make_daemon, model_path):
+    toml = '[sources.nas]\ninput = "nas"\n'
+    daemon = make_daemon(toml, "--model", model_path, people={})
+    (daemon.root / "nas/inner").mkdir(parents=True)
+    daemon.start().wait("heartbeat", where=lambda beat: beat["sources"]["nas"] == "up")
+    with hanging(daemon.root / "nas"):
+        assert "Reloaded" in daemon.reload(toml)
+    inner = '[sources.inner]\ninput = "nas/inner"\nfinished = "delete"\n'
+    assert "both would take the same files" in daemon.reload(toml + inner)
+
+
 def test_a_worker_that_waits_for_it_is_replaced_and_restarts_nothing():
     pool, share_is_back, waiting, done = Pool(1, 0, 0.05, print), threading.Event(), [], []
     pool.start()

@@ -16,6 +16,8 @@ ADDRESS = "127.0.0.1:6379"
 RAY = str(Path(sys.executable).with_name("ray"))
 # So that a dead node is given up after 5 s, not after half a minute.
 IMPATIENT = {"health_check_period_ms": 1000, "health_check_initial_delay_ms": 0}
+# Or on a busy machine Ray's workers would get less time than the local ones beside them.
+USUAL_PRIORITY = {"worker_niceness": 0}
 
 
 class Cluster:
@@ -40,7 +42,7 @@ class Cluster:
         self.enter = ["nsenter", "--net", "--pid", "--mount", f"--wd={Path.cwd()}"]
         self.enter += ["--target", children_of(self._holder.pid)[0]]
         self.fisherd = [*self.enter, FISHERD]
-        port, config = ADDRESS.partition(":")[2], json.dumps(IMPATIENT)
+        port, config = ADDRESS.partition(":")[2], json.dumps(IMPATIENT | USUAL_PRIORITY)
         head = ["--head", f"--port={port}", "--include-dashboard=false"]
         try:
             new_token = [*self.enter, RAY, "get-auth-token", "--generate"]  # kept in its own HOME

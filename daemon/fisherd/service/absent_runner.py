@@ -8,7 +8,7 @@ from fisherd.config.overlaps import overlaps
 from fisherd.config.settings import SourceSettings
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool
-from fisherd.system.hanging import MOVE_TO_HANGS, NO_ANSWER, still_hangs
+from fisherd.system.hanging import MOVE_TO_HANGS, NO_ANSWER, hangs, look_again
 
 LOOK_SECONDS, OVERLAP_SECONDS = 0.5, 5.0
 
@@ -33,7 +33,8 @@ class AbsentRunner(Runner):
         size, pause = None, 0.0
         while not self.shared.stop.wait(pause):
             pause = LOOK_SECONDS
-            if hung := next(filter(still_hangs, self.source.paths), None):
+            look_again(self.source.paths)
+            if hung := next(filter(hangs, self.source.paths), None):
                 self.went_down(NO_ANSWER if hung == self.source.input else MOVE_TO_HANGS)
                 continue
             try:

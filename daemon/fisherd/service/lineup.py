@@ -12,6 +12,7 @@ from fisherd.errors import FisherdError
 from fisherd.service.sources import Sources
 from fisherd.sources.added import store
 from fisherd.sources.added.store import AddedCamera
+from fisherd.system import hanging
 from fisherd.system.file_names import printable
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,8 @@ class Lineup:
             try:
                 fresh = self.configuration.read_again()
                 wanted = replace(running, sources=fresh.sources)
+                for source in wanted.sources.values():
+                    hanging.look_again(source.paths)
                 renewed = sources.check(wanted)
                 self.configured = with_default_folders(wanted)
             except (FisherdError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 PATIENCE_SECONDS = 2.0  # for a first look, which holds up the start
@@ -13,7 +14,7 @@ _waiting: dict[str, threading.Thread] = {}
 
 
 def hangs(path: str | Path) -> bool:
-    """Whether a look at the path takes too long. Then it stays true until `still_hangs` is not."""
+    """Whether a look at the path takes too long. Then it stays true until `look_again`."""
     if (name := os.fspath(path)) not in _waiting:
         look = threading.Thread(target=os.path.exists, args=[name], name="look", daemon=True)
         look.start()
@@ -23,8 +24,11 @@ def hangs(path: str | Path) -> bool:
     return name in _waiting
 
 
-def still_hangs(path: str | Path) -> bool:
-    """For whoever will make the checks that were left out while the path hung."""
-    if (look := _waiting.get(name := os.fspath(path))) and not look.is_alive():
-        _waiting.pop(name, None)
-    return hangs(name)
+def look_again(paths: Iterable[str | Path]) -> None:
+    """Forget that these hung, if they have answered since.
+
+    The caller must then make the checks that were left out meanwhile.
+    """
+    for name in map(os.fspath, paths):
+        if (look := _waiting.get(name)) and not look.is_alive():
+            _waiting.pop(name, None)
