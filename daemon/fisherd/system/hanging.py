@@ -29,6 +29,6 @@ def look_again(paths: Iterable[str | Path]) -> None:
 
     The caller must then make the checks that were left out meanwhile.
     """
-    for name in map(os.fspath, paths):
+    for name in map(str, paths):
         if (look := _waiting.get(name)) and not look.is_alive():
             _waiting.pop(name, None)
