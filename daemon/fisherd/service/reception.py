@@ -9,7 +9,7 @@ LATEST = 0.8  # of `max_age`; judging a face takes the rest
 
 LOSSY = (
     "most of its frames are damaged or lost, so few faces can be judged. "
-    'Check its signal or cable, and use transport = "tcp"'
+    'Check its signal or cable, and that `transport` is not "udp"'
 )
 LATE = (
     "its video comes so late that events are stale, and nothing acts on those. "
