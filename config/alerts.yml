@@ -32,6 +32,13 @@ groups:
         annotations:
           summary: "{{ $labels.source }} on {{ $labels.instance }} is down, frozen or keeps dropping out."
 
+      - alert: FisherdSourceFaulty
+        expr: avg_over_time(fisherd_source_faulty[5m]) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.source }} on {{ $labels.instance }} is lossy or late, or cannot clear its files."
+
       - alert: FisherdFallingBehind
         expr: >-
           rate(fisherd_source_frames_dropped_total[5m]) > 0.1 * rate(fisherd_source_frames_total[5m])

@@ -156,6 +156,7 @@ def test_only_the_link_that_spoils_most_frames_is_a_fault_and_it_stays_up(site):
     )
     assert faults == [f"source lossy: {reception.LOSSY}"]
     assert states(site, "lossy") == ["up"]
+    assert [site.metric("source_faulty", source=name) for name in ("lossy", "udp")] == [1, 0]
     assert f"Source lossy has a fault: {reception.LOSSY}" in site.log.read_text()
 
 
@@ -178,6 +179,13 @@ def test_a_still_room_is_up_and_sees_its_next_visitor_but_a_stopped_clock_is_fro
 def test_one_visit_is_one_track_across_slow_stills(site):
     assert verdicts(site, "slow_member") == ["Bea"]
     assert verdicts(site, "slow_stranger") == ["stranger"]
+
+
+def test_an_hls_event_is_dated_back_by_its_segment(site):
+    eventually(lambda: verdicts(site, "hls"))
+    event = next(event for event in site.journalled("identity") if event["source"] == "hls")
+    sent, filmed = (datetime.fromisoformat(event[key]) for key in ("time", "captured_at"))
+    assert (sent - filmed).total_seconds() > 5
 
 
 def test_hls_reads_only_new_segments_and_each_once_until_they_stop(site):

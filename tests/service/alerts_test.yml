@@ -175,6 +175,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: 'fisherd_source_faulty{job="fisherd",instance="a",source="door"}'
+        values: 0x10 1x10
+    alert_rule_test:
+      - {alertname: FisherdSourceFaulty, eval_time: 12m, exp_alerts: []}
+      - alertname: FisherdSourceFaulty
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: fisherd, instance: a, source: door, severity: warning}
+            exp_annotations:
+              summary: door on a is lossy or late, or cannot clear its files.
+
+  - interval: 1m
+    input_series:
       - series: 'fisherd_pictures_ok{job="fisherd",instance="a"}'
         values: 1x10 0x10
     alert_rule_test:

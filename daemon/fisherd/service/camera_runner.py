@@ -90,7 +90,9 @@ class CameraRunner(Runner):
             self._dropped.inc()
 
     def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None:
-        self.newest = Arrival(frame, in_colour, time.monotonic(), time.time() - frame.seconds)
+        now = time.monotonic()  # a live frame's time is on this clock, and with HLS it is earlier
+        zero = time.time() - (frame.seconds if self.reader.is_file else now)
+        self.newest = Arrival(frame, in_colour, now, zero)
         with self._taken:
             if patient:
                 self._taken.wait_for(lambda: not self._inbox, timeout=1)

@@ -59,6 +59,7 @@ class Metrics:
         self._pushing_sources: set[str] = set()
         self.info = self.gauge("source_info", "Each source's kind.", ["source", "kind"])
         self.up = self.gauge("source_up", "Whether the source is delivering.", by)
+        self.faulty = self.gauge("source_faulty", "1 while it has a fault, though not down.", by)
         self.age = self.gauge(
             "source_last_frame_age_seconds", "Time since its last frame or file.", by
         )
@@ -99,7 +100,7 @@ class Metrics:
             self.faces.labels(name, *outcome)
 
     def remove_source(self, name: str, *, keep_counts: bool) -> None:
-        for gauge in (self.up, self.age, self.expected, self.backlog):
+        for gauge in (self.up, self.faulty, self.age, self.expected, self.backlog):
             _remove(gauge, name)
         if not keep_counts:
             for metric in (self.frames, self.dropped, self.file_errors, self.scores, self.latency):

@@ -48,6 +48,7 @@ class Runner:
         metrics = shared.metrics
         metrics.add_source(name, source)
         metrics.up.labels(name).set_function(lambda: self.state == "up")
+        metrics.faulty.labels(name).set_function(lambda: bool(self.fault))
         metrics.age.labels(name).set_function(lambda: time.monotonic() - self.read_at)
         self.frames, self.latency = metrics.frames.labels(name), metrics.latency.labels(name)
 
