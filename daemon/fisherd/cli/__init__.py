@@ -14,6 +14,7 @@ from fisherd.cli import (
     listen,
     people,
     run,
+    search,
     setup,
     study,
     tokens,
@@ -22,16 +23,32 @@ from fisherd.cli import (
 from fisherd.errors import FisherdError
 from fisherd.system.text import for_terminal
 
+SECTIONS = {
+    "Running the daemon": (run, setup, backup),
+    "People": (people,),
+    "Who came": (listen, history),
+    "Photos and footage, with no daemon": (train, identify, search),
+    "Access for other programs": (tokens, keys),
+    "Accuracy": (study,),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _GroupInSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, modules in SECTIONS.items():
+            commands = [command for module in modules for command in module.COMMANDS]
+            with formatter.section(title):
+                formatter.write_dl([(c.name, c.get_short_help_str(200)) for c in commands])
+
+
+@click.group(
+    cls=_GroupInSections,
+    commands=[c for modules in SECTIONS.values() for module in modules for c in module.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="fisherd")
 def fisherd() -> None:
     """Recognise faces from cameras and folders, and tell other programs who is there."""
-
-
-for module in (run, train, identify, listen, history, keys, tokens, people, backup, study, setup):
-    for command in module.COMMANDS:
-        fisherd.add_command(command)
 
 
 def main() -> None:

@@ -68,7 +68,8 @@ def describe(message: Message) -> str:
         case protocol.Heartbeat():
             people = plural(message.people, "person", "people")
             state = f"{people} enrolled" if message.model else "it has no model yet"
-            text = f"connected to {message.node}: {state}"
+            down = [f"; {name} is down" for name, now in message.sources.items() if now == "down"]
+            text = f"connected to {message.node}: {state}{''.join(down)}"
     return f"{local(protocol.seconds_of(message.time), '%H:%M:%S')}  #{message.seq}  {text}"
 
 
@@ -106,7 +107,7 @@ def progress_bar(title: str, *, wanted: bool = True) -> Iterator[Callable[[int, 
         yield lambda done, total: bars.update(task, completed=done, total=total)
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
@@ -122,7 +123,7 @@ class TimeLeft:
         if share_done > self._share:
             pace = (now - self._began) / (share_done - self._before)
             self._share, self._ends = share_done, now + pace * (1 - share_done)
-        return f"{_duration(max(0, self._ends - now)) if self._ends else '-:--:--'} left"
+        return f"{duration(max(0, self._ends - now)) if self._ends else '-:--:--'} left"
 
 
 @contextmanager
