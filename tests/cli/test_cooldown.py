@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from fisherd.cli.listen import Cooldown
+from fisherd.cli.event_command import Cooldown
 from tests.harness.events import seen
 
 WHO = [{"verdict": "known", "name": name} for name in ("Ann", "a1")] + [

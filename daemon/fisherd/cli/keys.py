@@ -9,7 +9,7 @@ import click
 
 from fisherd.cli import options
 from fisherd.cli.output import say, table
-from fisherd.errors import ConfigError, FisherdError
+from fisherd.errors import FisherdError
 
 if TYPE_CHECKING:
     from fisherd.events.keys import Keys
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def keys() -> None:
-    """Manage the CURVE keys of subscribers on other machines."""
+    """Manage the keys that let subscribers on other machines receive events."""
 
 
 def _key_store(config: Path | None, state: str | None) -> "Keys":
@@ -41,7 +41,7 @@ def add(name: str, output: Path | None, config: Path | None, state: str | None) 
     with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         try:
             file.write(_key_store(config, state).add(name))
-        except ConfigError:
+        except (FisherdError, OSError):  # an empty file would stand in the way of the next try
             with suppress(OSError):
                 output.unlink()
             raise

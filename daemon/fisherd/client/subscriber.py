@@ -15,9 +15,11 @@ from fisherd.client.follower import Follower, Message, Position
 from fisherd.config.settings import DEFAULT_PUBLISH
 from fisherd.errors import ConfigError
 from fisherd.protocol import Event, Heartbeat, ReplayReply, ReplayRequest
+from fisherd.system import formats
 from fisherd.system.atomic import write_whole
 
 REPLAY_SECONDS = 2.0
+POSITION_FORMAT = 1
 
 KeyFile = str | Path
 
@@ -28,7 +30,7 @@ class _Numbered(msgspec.Struct):
 
 class _Saved(msgspec.Struct):
     positions: dict[str, Position]
-    format: int = 1
+    format: int = POSITION_FORMAT
 
 
 def _now() -> float:
@@ -131,7 +133,7 @@ class Client:
         self._endpoints = tuple(dict.fromkeys(endpoints)) or (DEFAULT_PUBLISH,)
         self._file = Path(position_file) if position_file else None
         self._heartbeats = heartbeats
-        self._links: list[_Connection] = []
+        self._connections: list[_Connection] = []
         files = key if isinstance(key, Mapping) else dict.fromkeys(self._endpoints, key)
         self._keys = {endpoint: _read_key(file) for endpoint, file in files.items() if file}
         start = Position(None, since) if isinstance(since, int) else since
@@ -142,11 +144,10 @@ class Client:
         )
         if self._file and self._file.exists():
             try:
-                self.positions |= msgspec.json.decode(
-                    self._file.read_bytes(), type=_Saved
-                ).positions
+                saved = formats.decode(self._file, self._file.read_bytes(), POSITION_FORMAT, _Saved)
             except msgspec.DecodeError as error:
                 raise ConfigError(f"{self._file} is not a position file: {error}") from None
+            self.positions |= saved.positions
         self._saved = dict(self.positions)
 
     def __enter__(self) -> Self:
@@ -158,8 +159,8 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        while self._links:
-            self._links.pop().close()
+        while self._connections:
+            self._connections.pop().close()
 
     def _save(self) -> None:
         if self._file and self.positions != self._saved:
@@ -168,16 +169,17 @@ class Client:
 
     def _next(self) -> Message | None:
         # Connecting only now keeps messages from ageing unseen before the daemon's clock is known.
-        self._links = self._links or [
+        self._connections = self._connections or [
             _Connection(at, self.positions.get(at), self._keys.get(at, {}))
             for at in self._endpoints
         ]
         self._save()
-        self._links.append(self._links.pop(0))  # a busy daemon must not starve the others
-        for link in self._links:
-            follower = link.follower
+        # They take turns, so that a busy daemon does not starve the others.
+        self._connections.append(self._connections.pop(0))
+        for connection in self._connections:
+            follower = connection.follower
             if not follower.ready:
-                link.step()
+                connection.step()
             while follower.ready:
                 message, position = follower.ready.popleft()
                 if position:
@@ -186,13 +188,13 @@ class Client:
                     follower.judge_age(message, _now())
                     return message
                 if not follower.ready:
-                    link.step()
+                    connection.step()
         self._save()
         return None
 
     def _listen_with(self, poller: zmq.Poller) -> None:
-        for link in self._links:
-            for socket in filter(None, (link.live, link.replay)):
+        for connection in self._connections:
+            for socket in filter(None, (connection.live, connection.replay)):
                 poller.register(socket, zmq.POLLIN)
 
     def receive(self, timeout: float | None = None) -> Message | None:
