@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.harness import eventually
 from tests.harness.browser import (
+    PHONE,
     answer,
     everything_in,
     go,
@@ -16,6 +17,7 @@ from tests.harness.browser import (
     screenshot,
     sheet,
     undo,
+    visitor,
 )
 from tests.harness.faces import face, photo, scene
 from tests.harness.servers import Mjpeg
@@ -65,6 +67,19 @@ def test_a_newcomer_starts_from_nothing(make_daemon, page):
         go(page, "People")
         expect(page.get_by_text("is not there. Is it mounted?")).to_be_visible()
         expect(page.get_by_role("button", name="Add a person")).to_be_hidden()
+
+
+def test_on_a_phone_a_camera_can_be_saved_without_scrolling_past_its_picture(browser, daemon):
+    with camera_with(35) as camera, visitor(browser, viewport=PHONE) as page:
+        log_in(page, daemon)
+        press(page, "Add a camera")
+        sheet(page).get_by_label("Address").fill(camera.url)
+        press(sheet(page), "Test")
+        expect(sheet(page).locator("img")).to_be_in_viewport(ratio=0.9)
+        expect(sheet(page).get_by_role("button", name="Save")).to_be_in_viewport(ratio=1)
+        sheet(page).get_by_label("Call it").fill("porch")
+        page.keyboard.press("Enter")
+        expect(notice(page)).to_contain_text("porch is added")
 
 
 def test_a_fixed_model_offers_no_change(make_daemon, model_path, page):

@@ -48,7 +48,7 @@ export async function forget(name) {
     return {
       text: `Forgotten: ${count(photos, "photo")} erased${ofVisits}. The name is out of the history.`,
       details: [
-        ...unknown ? [`${count(unknown, "other picture")} went too, since not everyone there could be told.`] : [],
+        ...unknown ? [`${count(unknown, "other picture")} went too, since not everyone there could be told apart from them.`] : [],
         ...misfiled.map((photo) => `${photo} showed them, and is erased too.`),
         ...lookalikes.map((photo) => `${photo} looks like them, and stays. Delete it if it is theirs.`),
       ],

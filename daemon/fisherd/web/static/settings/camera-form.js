@@ -7,6 +7,8 @@ import { button, buttons, field, option } from "../shared/parts.js";
 import { openSheet } from "../shared/sheets.js";
 import { sentence } from "../shared/words.js";
 
+const FORM_ID = "camera-form";
+
 // An added camera is not in the configuration, which the cause of a refused certificate speaks of.
 export const inPageWords = (cause, how = "below") =>
   cause.replace(/trust it with certificate_sha256 = "(.*)"/, `trust it ${how}. Its SHA-256 fingerprint is $1`);
@@ -45,10 +47,11 @@ function connectionFields({ makes, usb }, added) {
 
 function trialPicture(base64) {
   const src = URL.createObjectURL(new Blob([Uint8Array.from(atob(base64), (each) => each.charCodeAt(0))]));
-  return make("img.trial", { src, alt: "What the camera sees", onload: () => URL.revokeObjectURL(src) });
+  const onload = ({ target }) => (URL.revokeObjectURL(src), target.parentNode?.scrollIntoView({ block: "nearest" }));
+  return make("img.trial", { src, alt: "What the camera sees", onload });
 }
 
-function cameraForm(sheet, choices, source) {
+function fillSheet(sheet, choices, source) {
   let { rotate = 0, certificate = null } = source?.added ?? {}, shown = 0;
   const connection = connectionFields(choices, source?.added), result = make(".stack.close", { role: "status" });
   const name = verbatim({
@@ -56,7 +59,8 @@ function cameraForm(sheet, choices, source) {
     pattern: "[A-Za-z0-9_\\-]+", title: "Letters from A to Z, digits, _ and -",
   });
   const saver = make("button.main", {}, "Save");
-  const show = (...content) => (fill(result, content), ++shown);
+  saver.setAttribute("form", FORM_ID); // it stands in the footer, outside its form
+  const show = (...content) => (fill(result, content), result.scrollIntoView({ block: "nearest" }), ++shown);
   const say = (look, text) => make(`p.${look}`, {}, sentence(text));
 
   async function test() {
@@ -67,7 +71,6 @@ function cameraForm(sheet, choices, source) {
     if (mine !== shown) return; // the fields have changed since
     if (jpeg) show(say("good", `It works: ${size.join("×")} pixels`), trialPicture(jpeg), button("Turn", () => ((rotate = (rotate + 90) % 360), test())));
     else show(say("bad", inPageWords(cause)), offered && button("Trust this certificate", () => ((certificate = offered), test())));
-    result.scrollIntoView({ block: "nearest" });
   }
 
   async function onsubmit(event) {
@@ -86,17 +89,18 @@ function cameraForm(sheet, choices, source) {
 
   function oninput({ target }) {
     if (target === connection.address || target === connection.kind) certificate = null;
-    if (target !== name) show();
+    if (target !== name) (fill(result), shown++);
   }
 
-  return make("form.stack", { autocomplete: "off", onsubmit, oninput },
-    connection.element, field("Call it", name), result, buttons(button("Test", test), saver));
+  sheet.body.append(make("form.stack", { id: FORM_ID, autocomplete: "off", onsubmit, oninput },
+    connection.element, field("Call it", name), result));
+  sheet.footer.append(buttons(button("Test", test), saver));
 }
 
 export async function openCameraForm(source) {
   const sheet = openSheet(source ? `Change ${source.name}` : "Add a camera", { nameless: true });
   try {
-    sheet.body.append(cameraForm(sheet, await get(path("camera-choices")), source));
+    fillSheet(sheet, await get(path("camera-choices")), source);
   } catch (error) {
     sheet.close();
     notify({ text: error.message, failed: true });
