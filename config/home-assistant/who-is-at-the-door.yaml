@@ -138,7 +138,7 @@ actions:
   - variables:
       message: >-
         {% set seen = trigger.to_state.attributes %}
-        {{ seen.name or 'A stranger' }} is at {{ seen.source }}.
+        {{ seen.name or 'A stranger' }} is at the {{ seen.source | regex_replace('[-_]+', ' ') }}.
 
   - if: >-
       {{ number is not none and is_state_attr(picture, 'picture', number)

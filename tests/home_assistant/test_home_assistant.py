@@ -67,7 +67,7 @@ def test_each_notification_has_the_picture_of_its_own_sighting(make_daemon, brok
         shutil.copyfile(photo(who, 7), daemon.inbox / f"{who}.pgm")
     eventually(lambda: len(daemon.of("identity")) == 4 and len(phone.told) == 3)
     wanted = [event for event in daemon.of("identity") if event["name"] != "Bea"]
-    assert phone.messages == [f"{e['name'] or 'A stranger'} is at inbox." for e in wanted]
+    assert phone.messages == [f"{e['name'] or 'A stranger'} is at the inbox." for e in wanted]
     assert [phone.picture(i) for i in range(3)] == [
         Path(e["snapshot"]).read_bytes() for e in wanted
     ]
@@ -76,7 +76,7 @@ def test_each_notification_has_the_picture_of_its_own_sighting(make_daemon, brok
     daemon.cli("rename", "Ann", "Anna {{ 1 + 1 }}")
     eventually(lambda: "Anna {{ 1 + 1 }} just seen" in hass.attributes(ANN)["friendly_name"])
     daemon.show(photo("Ann", 8))
-    eventually(lambda: phone.messages[3:] == ["Anna {{ 1 + 1 }} is at inbox."])
+    eventually(lambda: phone.messages[3:] == ["Anna {{ 1 + 1 }} is at the inbox."])
     assert not is_blank(hass.get(f"/api/image_proxy/{PICTURE}"))
 
     daemon.cli("forget", "Anna {{ 1 + 1 }}", "--yes")
@@ -117,7 +117,7 @@ def test_an_alert_comes_once_whatever_restarts(make_daemon, broker, hass, phone)
         eventually(lambda: len(phone.told) >= 2 * alerts)
         assert (
             sorted(phone.messages)
-            == ["A stranger is at inbox."] * alerts + ["A stranger is at the door."] * alerts
+            == ["A stranger is at the inbox."] * alerts + ["A stranger is at the door."] * alerts
         )
 
     daemon = start(make_daemon, hass, broker.port, more="")
@@ -258,6 +258,6 @@ def test_a_pushed_picture_alerts_from_its_second_time_on(make_daemon, broker, ha
     eventually(lambda: hass.state(sighting) and hass.attributes(sighting).get("visitor"))
     hass.set_automations([from_blueprint(hass, phone, sighting=sighting, picture=picture)])
     daemon.get("/api/v1/identify?source=bell", photo(16, 7).read_bytes(), **token)
-    eventually(lambda: phone.messages == ["A stranger is at bell."])
+    eventually(lambda: phone.messages == ["A stranger is at the bell."])
     eventually(lambda: len(daemon.of("identity")) == 2)
     assert phone.picture(0) == Path(daemon.of("identity")[1]["snapshot"]).read_bytes()
