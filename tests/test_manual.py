@@ -29,7 +29,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
 def test_a_guide_uses_only_commands_and_settings_that_exist(guide, tmp_path):
-    lines = re.findall(r"(?m)(?:^    (?:\$ )?|`|; )fisherd ([^`\\\n]+)", guide.read_text())
+    lines = re.findall(r"(?m)(?:^    (?:\$ )?|`)fisherd ([^`|\n]+)", guide.read_text())
     assert lines
     for words in map(shlex.split, lines):
         command = fisherd
