@@ -24,7 +24,7 @@ from fisherd.vision import features
 from fisherd.vision.network import WEIGHTS
 
 LDA_SIZES = {"builtin": 80, "sface": 224}
-FIRST_PASS_MARGIN = 0.05  # `training/first_pass.py` prints the evidence
+FIRST_PASS_MARGIN = 0.1  # the least at which `training/first_pass.py` finds no name lost
 
 
 class Enrolled(NamedTuple):
