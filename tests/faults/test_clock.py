@@ -7,6 +7,7 @@ from fisherd.config.settings import Settings
 from fisherd.events.recorder import PRUNE_SECONDS, Recorder
 from fisherd.protocol import seconds_of
 from fisherd.visits import history
+from fisherd.visits.catalogue import Catalogue
 from tests.harness import eventually, faces
 from tests.harness.clock import DAY, HOUR, YEAR, FakeClock
 from tests.harness.daemon import json_lines
@@ -98,4 +99,6 @@ def test_an_older_journal_gives_true_lengths_and_no_sighting_in_the_future(tmp_p
     events = [seen("Ann", now, track=1), left("Ann", now - HOUR, now - HOUR + 7, 1)]
     write_first_format(path, [*events, seen("Ann", now + YEAR)])
     assert [round(visit.last - visit.first) for visit in history.visits(path)] == [7, 0]
-    assert list(history.last_seen(path, ["Ann"]).values()) == [pytest.approx(now - HOUR + 7, abs=1)]
+    at, _ = history.last_seen_at(path, ["Ann"])["Ann"]
+    assert at == pytest.approx(now - HOUR + 7, abs=1)
+    assert Catalogue(path).last_seen(["Ann"]) == {"Ann": at}

@@ -10,6 +10,7 @@ from fisherd.client import Client, Gap
 from fisherd.config.settings import Settings
 from fisherd.events import journal, repair
 from fisherd.events.editor import JournalEditor
+from fisherd.events.journal_reader import read_journal
 from fisherd.events.pages import PAGE
 from fisherd.events.recorder import Recorder
 from fisherd.visits import history
@@ -57,7 +58,8 @@ def test_eight_bytes_anywhere_cost_two_events_at_most_and_those_are_counted(tmp_
             recorder.record([seen("Later")], {})
             assert (recorder.fault, len(recorder.marks("inbox")) > 100) == (None, True), at
         *names, later = [visit.name for visit in history.visits(path)]
-        lost = sum(loss.events for loss in journal.read_losses(path))
+        with read_journal(path) as reader:
+            lost = sum(loss.events for loss in reader.losses())
         assert set(names) <= {event.name for event in events}, at
         assert (later, len(names) + lost, lost <= 2) == ("Later", 200, True), at
         shutil.rmtree(state)

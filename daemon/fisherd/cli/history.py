@@ -31,11 +31,13 @@ def _time_of_day(text: str) -> time:
 
 def _read(journal: Path, limits: EventSettings, start: float, end: float) -> list["Visit"]:
     """Return the visits in that time, and say what the journal lacks of it."""
-    from fisherd.events.journal import expired_until, read_losses
-    from fisherd.visits import history
+    from fisherd.events.journal_reader import read_journal
+    from fisherd.visits.history import read_visits
 
-    visits = history.visits(journal, start, end)
-    if (until := expired_until(journal)) is not None and start <= until:
+    with read_journal(journal) as reader:
+        visits = read_visits(reader, start, end)
+        until, all_losses = reader.expired_until(), reader.losses()
+    if until is not None and start <= until:
         say(
             f"Events up to {local(until)} have expired, so this answer lacks them. To keep more, "
             f"raise `events.keep_days` ({limits.keep_days:g}) or `max_megabytes` "
@@ -44,7 +46,7 @@ def _read(journal: Path, limits: EventSettings, start: float, end: float) -> lis
         )
     losses = [
         loss
-        for loss in read_losses(journal)
+        for loss in all_losses
         if (loss.after or start) <= end and (loss.before or end) >= start
     ]
     if losses:

@@ -16,6 +16,7 @@ import msgspec
 from fisherd import protocol
 from fisherd.errors import FisherdError
 from fisherd.events import journal, repair
+from fisherd.events.journal_format import is_sound
 from fisherd.events.recorder import Recorder
 from fisherd.events.salvage import Salvaged
 from fisherd.people.name_changes import NameChange, PersonName
@@ -42,7 +43,7 @@ def _rows(database: sqlite3.Connection) -> Iterator[tuple[int, bytes, _Personal]
     seq, query = -1, "SELECT seq, body, checksum FROM events WHERE seq > ? ORDER BY seq LIMIT 500"
     while rows := database.execute(query, [seq]).fetchall():
         for seq, body, checksum in rows:
-            if not journal.is_sound(body, checksum):  # it may hold the name
+            if not is_sound(body, checksum):  # it may hold the name
                 raise sqlite3.DatabaseError("an event is damaged")
             yield seq, body, _personal(body)
 

@@ -1,4 +1,7 @@
-"""The SQLite journal: recent events, and which watched files are done."""
+"""Opening and writing the SQLite journal, which holds recent events and marks.
+
+A mark is a source's note on a key, such as that a watched file is done.
+"""
 
 import os
 import re
@@ -7,73 +10,29 @@ import shutil
 import sqlite3
 import threading
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import msgspec
-
-from fisherd import protocol
 from fisherd.errors import FisherdError
 from fisherd.events.ageing import EARLIEST, RunningClock
+from fisherd.events.journal_format import INTO_EVENTS, check_format, is_sound, row_of, upgrade
 from fisherd.protocol import Event
-from fisherd.system import formats
 
-FORMAT = 2
-HIGHEST_FORMAT = 255  # that there will ever be; a higher number is damage
-INTO_EVENTS = "INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 PRUNED_AT_ONCE = 500
 SPANS = "spans"  # the source of the marks that hold visits' lengths
 CHECKPOINT_PAGES = 1000  # SQLite's default
 UNCLAIMED = "unclaimed"  # the source of restored marks whose folder's new path was not known
 _SPAN = re.compile(r"([0-9]+\.[0-9]+) ([0-9]+\.[0-9]+)")
-_SIGHTINGS_BETWEEN = (
-    "events INDEXED BY sightings WHERE type IN ('identity', 'left') AND taken BETWEEN ? AND ?"
-)
 _SUFFIXES = ("", "-wal", "-shm")
-# Each script takes a journal to the next format.
-_FORMAT_1 = """
-BEGIN;
-CREATE TABLE head (epoch TEXT NOT NULL, seq INTEGER NOT NULL);
-CREATE TABLE events (
-    seq INTEGER PRIMARY KEY, epoch TEXT, run INTEGER, sent REAL, taken REAL, type TEXT, body BLOB
-);
-CREATE INDEX sightings ON events (taken) WHERE type IN ('identity', 'left');
-CREATE INDEX corrections ON events (seq) WHERE type = 'corrected';
-CREATE TABLE marks (source TEXT, key BLOB, mark TEXT, PRIMARY KEY (source, key)) WITHOUT ROWID;
-INSERT INTO head VALUES (lower(hex(randomblob(4))), 0);
-PRAGMA user_version = 1;
-COMMIT;
-"""
-# From here on `sent` is a reading of the running clock, which `head` keeps.
-_FORMAT_2 = """
-BEGIN;
-ALTER TABLE head ADD COLUMN clock BLOB;
-ALTER TABLE head ADD COLUMN expired_seq INTEGER;
-ALTER TABLE head ADD COLUMN expired_at REAL;
-UPDATE head SET expired_seq = coalesce((SELECT min(seq) - 1 FROM events), seq);
-ALTER TABLE events ADD COLUMN checksum INTEGER;
-CREATE TABLE losses (last INTEGER PRIMARY KEY, count INTEGER, after REAL, before REAL);
-PRAGMA user_version = 2;
-COMMIT;
-"""
 
 Marks = Mapping[tuple[str, bytes], str | None]  # None removes a mark
 
 
 class DamagedJournalError(FisherdError):
     pass
-
-
-class Loss(NamedTuple):
-    """Events that damage destroyed, between the times of their neighbours."""
-
-    events: int
-    after: float | None
-    before: float | None
 
 
 def new_epoch() -> str:
@@ -86,39 +45,16 @@ def span_mark(seq: int, span: tuple[float, float] | None) -> Marks:
     return {(SPANS, seq.to_bytes(8)): text}
 
 
+def span_in(mark: object) -> tuple[float, float] | None:
+    """What `span_mark` stored, or None if the mark is damaged."""
+    found = _SPAN.fullmatch(mark) if isinstance(mark, str) else None
+    return (float(found[1]), float(found[2])) if found else None
+
+
 def is_mark(source: object, key: object, mark: object) -> bool:
     if not (isinstance(source, str) and isinstance(key, bytes) and isinstance(mark, str)):
         return False
-    return source != SPANS or not mark or bool(_SPAN.fullmatch(mark))
-
-
-def row_of(event: Event, run: int, sent: float) -> tuple[Any, ...]:
-    taken, body = protocol.seconds_of(protocol.taken_at(event)), protocol.encode(event)
-    return event.seq, event.epoch, run, sent, taken, protocol.type_of(event), body, zlib.crc32(body)
-
-
-def sound_event(body: object, checksum: object) -> Event | None:
-    """The event in a row, or None if it is damaged. Rows from format 1 have no checksum."""
-    if not isinstance(body, bytes) or checksum not in (None, zlib.crc32(body)):
-        return None
-    try:
-        event = protocol.decode(body)
-        for text in (protocol.taken_at(event), getattr(event, "first_seen", event.time)):
-            protocol.seconds_of(text)
-    except (msgspec.DecodeError, ValueError):
-        return None
-    return event
-
-
-def is_sound(body: object, checksum: object) -> bool:
-    if checksum is None:
-        return sound_event(body, None) is not None
-    return isinstance(body, bytes) and zlib.crc32(body) == checksum
-
-
-def checksums(database: sqlite3.Connection) -> str:
-    """What to select for an event's checksum."""
-    return "checksum" if format_of(database) > 1 else "NULL"
+    return source != SPANS or not mark or bool(span_in(mark))
 
 
 def repair_request(path: Path) -> Path:
@@ -134,17 +70,6 @@ def request_repair(path: Path) -> None:
 def is_damage(error: sqlite3.Error) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def format_of(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
-
-
-def check_format(database: sqlite3.Connection, path: Path) -> int:
-    if not 0 <= (version := format_of(database)) <= HIGHEST_FORMAT:
-        raise sqlite3.DatabaseError("its header is damaged")
-    formats.refuse_later(path, version, FORMAT)
-    return version
 
 
 def set_aside(path: Path) -> None:
@@ -201,8 +126,7 @@ class Journal:
         self._db, self._closed = connect(path), threading.Event()
         self._checkpointer: threading.Thread | None = None
         try:
-            for script in (_FORMAT_1, _FORMAT_2)[check_format(self._db, path) :]:
-                self._db.executescript(script)
+            upgrade(self._db, path)
             head = self._db.execute("SELECT epoch, seq, clock FROM head").fetchone()
             self.epoch, self.seq, clock = head
             self._clock = RunningClock(clock) if clock else self._new_clock()
@@ -361,105 +285,6 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         request_repair(path)
         # Not SQLite's message, which may quote an event.
         raise DamagedJournalError(f"the journal {path} is damaged") from None
-
-
-def expired_until(path: Path) -> float | None:
-    """The time up to which events have been pruned, if any have."""
-    with reading(path) as database:
-        oldest = database.execute("SELECT seq, taken FROM events ORDER BY seq LIMIT 1").fetchone()
-        noted = "expired_at" if format_of(database) > 1 else "NULL"
-        head = database.execute(f"SELECT seq, {noted} FROM head").fetchone()
-        if head is None or not isinstance(until := head[1], float | None):
-            raise sqlite3.DatabaseError("its head is damaged")
-        if until is not None:
-            return until
-        # Format 1 did not note it, but the numbers tell.
-        first, taken = oldest or (head[0] + 1, time.time())
-        if format_of(database) > 1:
-            first = (database.execute("SELECT expired_seq FROM head").fetchone()[0] or 0) + 1
-        return float(taken) if first > 1 else None
-
-
-def read_losses(path: Path) -> list[Loss]:
-    with reading(path) as database:
-        query = "SELECT count, after, before FROM losses"
-        return [Loss(*row) for row in database.execute(query)] if format_of(database) > 1 else []
-
-
-def time_of_sighting(path: Path, seq: int) -> float | None:
-    """When the `identity` or `left` event with that `seq` happened, if there is one."""
-    with reading(path) as database:
-        query = "SELECT taken FROM events WHERE seq = ? AND type IN ('identity', 'left')"
-        return next((float(taken) for (taken,) in database.execute(query, [seq])), None)
-
-
-def read_extent(path: Path) -> tuple[int, int]:
-    """The oldest and the newest `seq`."""
-    with reading(path) as database:
-        query = "SELECT (SELECT min(seq) FROM events), (SELECT max(seq) FROM events)"
-        oldest, newest = database.execute(query).fetchone()
-        return oldest or 0, newest or 0
-
-
-def read_touched_hours(path: Path, after: int) -> list[float]:
-    """The start of each hour with a sighting that is later than that `seq`, or corrected since."""
-    with reading(path) as database:
-        query = "SELECT body, checksum FROM events WHERE type = 'corrected' AND seq > ?"
-        later = [sound_event(*row) for row in database.execute(query, [after])]
-        corrected = [event.corrects for event in later if isinstance(event, protocol.Corrected)]
-        hours = (
-            "SELECT CAST(taken / 3600 AS INTEGER) FROM events WHERE type IN ('identity', 'left')"
-        )
-        query = f"{hours} AND seq > ? UNION {hours} AND seq IN (SELECT value FROM json_each(?))"
-        found = database.execute(query, (after, msgspec.json.encode(corrected).decode()))
-        return [3600.0 * hour for (hour,) in found if hour is not None]
-
-
-def read_spans(path: Path, start: float, end: float) -> dict[int, tuple[float, float]]:
-    """What `span_mark` stored, by `seq`, for at least the sightings in that time."""
-    with reading(path) as database:
-        query = f"SELECT min(seq), max(seq) FROM {_SIGHTINGS_BETWEEN}"
-        keys = [
-            max(0, seq or 0).to_bytes(8) for seq in database.execute(query, (start, end)).fetchone()
-        ]
-        query = "SELECT key, mark FROM marks WHERE source = ? AND key BETWEEN ? AND ?"
-        spans = {}
-        for key, mark in database.execute(query, (SPANS, *keys)):
-            if not (span := isinstance(mark, str) and _SPAN.fullmatch(mark)):
-                raise sqlite3.DatabaseError("a mark is damaged")
-            spans[int.from_bytes(key)] = float(span[1]), float(span[2])
-        return spans
-
-
-def _track_of(database: sqlite3.Connection, seq: int) -> tuple[str, list[object]]:
-    """A condition, and its values, that picks the events of the same visit as that one."""
-    query = f"SELECT run, body, {checksums(database)} FROM events WHERE seq = ?"
-    for run, body, checksum in database.execute(query, [seq]):
-        event = sound_event(body, checksum)
-        if isinstance(event, protocol.Identity | protocol.Left) and event.track is not None:
-            field = "json_extract(CAST(body AS TEXT), ?) = ?"
-            values = [run, "$.track", event.track, "$.source", event.source]
-            return f"run = ? AND {field} AND {field}", values
-    return "seq = ?", [seq]
-
-
-def read_sightings(
-    path: Path, start: float, end: float, of_visit: int | None = None
-) -> Iterator[tuple[int, float, bytes]]:
-    """Yield run, time taken and body of the sightings in that time, then of all corrections.
-
-    With `of_visit`, the only sightings are those of the visit that has that event.
-    """
-    with reading(path) as database:
-        rows = f"SELECT run, taken, body, {checksums(database)} FROM events WHERE"
-        only, more = _track_of(database, of_visit) if of_visit else ("1", [])
-        sightings = f"{rows} seq IN (SELECT seq FROM {_SIGHTINGS_BETWEEN}) AND {only} ORDER BY seq"
-        corrections = f"{rows} type = 'corrected' ORDER BY seq"
-        for query, values in ((sightings, [start, end, *more]), (corrections, [])):
-            for run, taken, body, checksum in database.execute(query, values):
-                if not (is_sound(body, checksum) and isinstance(taken, float)):
-                    raise sqlite3.DatabaseError("an event is damaged")
-                yield run, taken, body
 
 
 def read_marks(path: Path, source: str) -> dict[bytes, str]:

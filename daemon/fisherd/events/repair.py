@@ -12,6 +12,7 @@ from fisherd.errors import FisherdError
 from fisherd.events import journal
 from fisherd.events.ageing import RunningClock
 from fisherd.events.journal import DamagedJournalError
+from fisherd.events.journal_format import checksums, format_of, row_of, sound_event
 from fisherd.events.pages import log_is_damaged
 from fisherd.events.salvage import Salvaged, salvage
 from fisherd.system.atomic import sync_folder
@@ -25,7 +26,7 @@ _NAMES = {"head", "events", "marks", "sightings", "corrections"}
 def _is_fit_to_open(database: sqlite3.Connection) -> bool:
     """Whether what is read at the start is sound: the schema, the head and the marks."""
     names = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-    if not (version := journal.format_of(database)):
+    if not (version := format_of(database)):
         return not names
     columns = "clock, expired_seq, expired_at" if version > 1 else "NULL, NULL, NULL"
     if version > 1:
@@ -43,12 +44,10 @@ def _is_fit_to_open(database: sqlite3.Connection) -> bool:
 def _has_sound_events(database: sqlite3.Connection) -> bool:
     if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         return False
-    query = f"SELECT seq, epoch, run, sent, taken, type, body, {journal.checksums(database)}"
+    query = f"SELECT seq, epoch, run, sent, taken, type, body, {checksums(database)}"
     for row in database.execute(f"{query} FROM events"):
-        event = journal.sound_event(*row[-2:])
-        if not (
-            event and isinstance(row[3], float) and journal.row_of(event, *row[2:4])[:6] == row[:6]
-        ):
+        event = sound_event(*row[-2:])
+        if not (event and isinstance(row[3], float) and row_of(event, *row[2:4])[:6] == row[:6]):
             return False
     return True
 

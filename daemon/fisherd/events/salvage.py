@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fisherd.events import journal
 from fisherd.events.ageing import RunningClock
+from fisherd.events.journal_format import INTO_EVENTS, row_of, sound_event
 from fisherd.events.pages import Pages, log_is_damaged
 
 _EVENT_START = b'{"type":"'
@@ -49,11 +50,11 @@ def _copy_records(pages: Pages, database: sqlite3.Connection) -> tuple[_Head | N
             case None, [str(source), bytes(key), str(mark)] if journal.is_mark(source, key, mark):
                 database.execute("INSERT OR IGNORE INTO marks VALUES (?, ?, ?)", values)
             case int(), [_, _, own_run, own_sent, _, _, bytes(body), *checksum]:
-                if event := journal.sound_event(body, checksum[0] if checksum else None):
+                if event := sound_event(body, checksum[0] if checksum else None):
                     run = own_run if isinstance(own_run, int) else run
                     sent = own_sent if isinstance(own_sent, int | float) else sent
-                    row = (*journal.row_of(event, run, sent)[:-2], body, zlib.crc32(body))
-                    database.execute(f"INSERT OR IGNORE {journal.INTO_EVENTS}", row)
+                    row = (*row_of(event, run, sent)[:-2], body, zlib.crc32(body))
+                    database.execute(f"INSERT OR IGNORE {INTO_EVENTS}", row)
             case int(), [None, int(count), float() | int() | None, float() | int() | None]:
                 known_lost += count
             case 1, _:

@@ -13,7 +13,8 @@ from fisherd.household.requests import Correct, Offered, PhotoReport
 from fisherd.household.survey import Survey
 from fisherd.people import names
 from fisherd.people.folder import CorrectedVisit, denied_name, visit_of
-from fisherd.visits.history import Visit, VisitEvents
+from fisherd.visits.catalogue import VisitEvents
+from fisherd.visits.history import Visit
 from fisherd.visits.recent import RecentFaces
 
 MOST_VIEWS = 5  # that one answer enrols

@@ -31,8 +31,8 @@ from fisherd.people import names
 from fisherd.people.folder import owner_of, scan_people
 from fisherd.people.name_changes import Forgetting, PersonName, Renaming
 from fisherd.system.file_names import printable
-from fisherd.visits import history
-from fisherd.visits.history import Visit, VisitEvents
+from fisherd.visits.catalogue import VisitEvents
+from fisherd.visits.history import Visit
 from fisherd.visits.questions import match_now
 from fisherd.visits.recent import RecentFaces
 from fisherd.visits.selection import Selection
@@ -191,7 +191,7 @@ class Household:
 
     def _visit_with(self, seq: int) -> VisitEvents | None:
         self._journal.despite_damage(self._journal.flush)
-        return self._journal.despite_damage(lambda: history.visit_with(self._journal.path, seq))
+        return self._journal.despite_damage(lambda: self.changes.catalogue.find(seq))
 
     def _visits(self, selection: Selection) -> list[Visit]:
         self._journal.despite_damage(self._journal.flush)
@@ -298,8 +298,8 @@ class Household:
                 stored = self._reloader.refresh()
         everyone = roster(stored, folder) if stored else []
         wanted = [person.name for person in everyone if person.photos]
-        seen = self._journal.despite_damage(lambda: history.last_seen(self._journal.path, wanted))
+        seen = self._journal.despite_damage(lambda: self.changes.catalogue.last_seen(wanted))
         for person in everyone:
-            if at := seen.get(names.key(person.name)):
+            if at := seen.get(person.name):
                 person.last_seen = protocol.timestamp(at)
         return everyone

@@ -199,7 +199,7 @@ class ChangeRunner:
             case "history" if change.names:
                 self._recent.update_names(change.names)
                 change.events_changed += self._journal.rewrite(change.names)
-                self.catalogue.clear()
+                self.catalogue.name_changed(change.names.person.name)
             case "history" if change.events:
                 self._journal.announce(change.events)
             case "pictures":

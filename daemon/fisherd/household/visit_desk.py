@@ -11,7 +11,7 @@ from fisherd.events.editor import JournalEditor
 from fisherd.household.operations import Household
 from fisherd.models.reloader import Reloader
 from fisherd.protocol import timestamp
-from fisherd.visits import history, questions
+from fisherd.visits import questions
 from fisherd.visits.catalogue import Cursor
 from fisherd.visits.history import Visit
 from fisherd.visits.recent import Look, RecentFaces
@@ -71,7 +71,7 @@ class VisitDesk:
         self._household, self._journal, self._faces = household, journal, faces
         self._reloader, self._catalogue = reloader, household.changes.catalogue
 
-    def _view(self, visit: Visit) -> VisitView:
+    def view_of(self, visit: Visit) -> VisitView:
         visitor = visit.unnamed_visitor
         return VisitView(
             seq=visit.seq,
@@ -98,19 +98,15 @@ class VisitDesk:
 
     def find(self, seq: int) -> Visit | None:
         """The visit that an `identity` or `left` event belongs to."""
-        found = self._journal.despite_damage(lambda: history.visit_with(self._journal.path, seq))
+        found = self._journal.despite_damage(lambda: self._catalogue.find(seq))
         return found.visit if found else None
-
-    def view_of(self, visit: Visit) -> VisitView:
-        self._journal.despite_damage(self._catalogue.refresh)
-        return self._view(visit)
 
     def page(self, selection: Selection, after: Cursor | None, limit: int) -> VisitPage:
         visits = self._journal.despite_damage(
             lambda: list(islice(self._catalogue.newest_first(selection, after), limit + 1))
         )
         more = Cursor.of(visits[limit - 1]).text if len(visits) > limit else None
-        return VisitPage([self._view(visit) for visit in visits[:limit]], more)
+        return VisitPage([self.view_of(visit) for visit in visits[:limit]], more)
 
     def days(self, selection: Selection) -> list[DayCount]:
         return self._journal.despite_damage(
@@ -133,4 +129,6 @@ class VisitDesk:
         found = self._journal.despite_damage(
             lambda: questions.most_useful_first(self._unanswered(), recogniser, count)
         )
-        return [Question(self._view(q.visit), q.name, round(q.score, 4), q.settles) for q in found]
+        return [
+            Question(self.view_of(q.visit), q.name, round(q.score, 4), q.settles) for q in found
+        ]

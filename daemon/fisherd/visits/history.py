@@ -1,25 +1,27 @@
 """Who was here, and when: the journal's events as visits."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 
 from fisherd.domain import Reason, Verdict
-from fisherd.events.journal import read_sightings, read_spans, time_of_sighting
+from fisherd.events.journal_reader import JournalReader, Row, Spans, read_journal
 from fisherd.people.names import key
 from fisherd.protocol import seconds_of
 
 DAY = 86400.0
 LONGEST_VISIT = DAY  # how far outside the asked time a visit's other events are looked for
+LAST_SEEN_DAYS = 31
 FAR_FUTURE = 1e11
 MIDNIGHT = time()
+_ONE_DAY = timedelta(days=1)
 OUTSIDE_ITS_VISIT = 10.0  # seconds; an event that is further from its `left` had another clock
 
 
@@ -52,9 +54,14 @@ class Visit(msgspec.Struct, gc=False):
     is_corrected: bool = False
 
     @property
+    def key(self) -> tuple[object, ...]:
+        """The same for all the `identity` and `left` events of one visit."""
+        return (self.run, self.seq) if self.track is None else (self.run, self.source, self.track)
+
+    @property
     def id(self) -> str:
         """Unlike `seq`, it is not used again by a new journal."""
-        return hashlib.sha256(ascii(_visit_key(self.run, self)).encode()).hexdigest()[:8]
+        return hashlib.sha256(ascii(self.key).encode()).hexdigest()[:8]
 
     @property
     def unnamed_visitor(self) -> str | None:
@@ -74,23 +81,6 @@ class Day:
     visits: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class VisitEvents:
-    """One visit, and its events as they were published."""
-
-    visit: Visit
-    events: list[Visit]
-
-    def identity_for(self, seq: int) -> int:
-        """That `seq` if it is an `identity` event's, and otherwise the visit's first."""
-        is_identity = any(event.seq == seq and not event.first_seen for event in self.events)
-        return seq if is_identity else self.visit.seq
-
-
-def _visit_key(run: int, event: Visit) -> object:
-    return (run, event.seq) if event.track is None else (run, event.source, event.track)
-
-
 def _take_verdict(visit: Visit, event: Visit) -> None:
     visit.verdict, visit.name, visit.named_as = event.verdict, event.name, event.name
     if not event.first_seen:
@@ -107,51 +97,57 @@ def _extend(visit: Visit, event: Visit) -> None:
     visit.first, visit.last = first, last
 
 
-def _fold(
-    rows: Iterable[tuple[int, float, bytes]], spans: dict[int, tuple[float, float]]
-) -> list[Visit]:
+def decoded(rows: Iterable[Row]) -> Iterator[Visit]:
+    """Each event as a visit of its own, for `fold`."""
+    for run, taken, body in rows:
+        event = _decode(body)
+        event.run, event.last = run, taken
+        event.first = seconds_of(event.first_seen) if event.first_seen else taken
+        yield event
+
+
+def fold(events: Iterable[Visit], spans: Spans) -> dict[int, Visit]:
+    """Merge each visit's events into its first. Return the visit of each event, by `seq`."""
     found: dict[object, Visit] = {}
     visit_of: dict[int, Visit] = {}
     corrections: dict[int, Visit] = {}  # the last for each visit, by the visit's `seq`
-    for run, taken, body in rows:
-        event = _decode(body)
+    for event in events:
         if event.corrects is not None:
             if visit := visit_of.get(event.corrects):
-                corrections[visit.seq] = event
+                visit_of[event.seq], corrections[visit.seq] = visit, event
             continue
-        event.first, event.last = seconds_of(event.first_seen) if event.first_seen else taken, taken
-        visit = visit_of[event.seq] = found.setdefault(_visit_key(run, event), event)
-        visit.run = run
+        visit = visit_of[event.seq] = found.setdefault(event.key, event)
         _take_verdict(visit, event)
-        if visit is event and event.seq in spans:
-            before, after = spans[event.seq]
-            visit.first, visit.last = taken - before, taken + after
-        elif visit is not event and visit.seq not in spans:
+        if visit.seq in spans:
+            if visit is event:
+                before, after = spans[visit.seq]
+                visit.first, visit.last = event.last - before, event.last + after
+        elif visit is not event:
             _extend(visit, event)
     for seq, correction in corrections.items():
         if not correction.undone:
             visit, name = visit_of[seq], correction.name
             visit.verdict, visit.name, visit.reason = "known" if name else "stranger", name, None
             visit.is_corrected, visit.follows = True, correction.follows
-    return list(found.values())
+    return visit_of
 
 
-def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[Visit]:
-    around = start - LONGEST_VISIT, end + LONGEST_VISIT
-    found = _fold(read_sightings(journal, *around), read_spans(journal, *around))
+def visits_in(visit_of: dict[int, Visit]) -> list[Visit]:
+    """Each visit that `fold` made, once."""
+    return [visit for seq, visit in visit_of.items() if seq == visit.seq]
+
+
+def read_visits(reader: JournalReader, start: float, end: float) -> list[Visit]:
+    """The visits that overlap that time, oldest first."""
+    sightings = reader.sightings(start - LONGEST_VISIT, end + LONGEST_VISIT)
+    found = visits_in(fold(decoded(chain(sightings, reader.corrections())), reader.spans()))
     within = (visit for visit in found if visit.last >= start and visit.first < end)
     return sorted(within, key=attrgetter("first"))
 
 
-def visit_with(journal: Path, seq: int) -> VisitEvents | None:
-    """The visit that an `identity` or `left` event belongs to."""
-    if (taken := time_of_sighting(journal, seq)) is None:
-        return None
-    around = taken - LONGEST_VISIT, taken + LONGEST_VISIT
-    rows = list(read_sightings(journal, *around, of_visit=seq))
-    folded = _fold(rows, read_spans(journal, *around))
-    events = [event for _, _, body in rows if (event := _decode(body)).corrects is None]
-    return VisitEvents(folded[0], events) if folded else None
+def visits(journal: Path, start: float = 0.0, end: float = FAR_FUTURE) -> list[Visit]:
+    with read_journal(journal) as reader:
+        return read_visits(reader, start, end)
 
 
 def days(
@@ -163,24 +159,30 @@ def days(
     """Each person's first and last sighting of each local day, which has the date of its start."""
 
     @cache
-    def end_of(day: date) -> float:
-        return datetime.combine(day + timedelta(days=1), day_starts).timestamp()
+    def start_of(day: date) -> float:
+        return datetime.combine(day, day_starts).timestamp()
+
+    def day_at(seconds: float) -> tuple[date, float, float]:
+        day = date.fromtimestamp(seconds) - _ONE_DAY
+        while start_of(day + _ONE_DAY) <= seconds:
+            day += _ONE_DAY
+        return day, start_of(day), start_of(day + _ONE_DAY)
 
     found: dict[tuple[date, str], Day] = {}
+    day, begins, ends = date.min, 0.0, 0.0
     for visit in all_visits:
         first = visit.first
         while visit.name and first <= visit.last:
-            day = date.fromtimestamp(first) - timedelta(days=1)
-            while end_of(day) <= first:
-                day += timedelta(days=1)
-            last = min(visit.last, end_of(day) - 0.001)
+            if not begins <= first < ends:  # most visits are on the same day as the last
+                day, begins, ends = day_at(first)
+            last = min(visit.last, ends - 0.001)
             if last >= start and first < end:
                 whose = day, key(visit.name)
-                entry = found.get(whose) or Day(day, visit.name, first, last)
+                if not (entry := found.get(whose)):
+                    entry = found[whose] = Day(day, visit.name, first, last)
                 entry.first, entry.last = min(entry.first, first), max(entry.last, last)
                 entry.visits += 1
-                found[whose] = entry
-            first = end_of(day)
+            first = ends
     return [found[whose] for whose in sorted(found)]
 
 
@@ -188,7 +190,8 @@ def last_seen_at(journal: Path, names: Iterable[str]) -> dict[str, tuple[float, 
     """When each was last seen within a month, and at which source."""
     wanted, now = {name: key(name) for name in names}, datetime.now().timestamp()
     seen: dict[str, tuple[float, str]] = {}
-    edges = [now + away * DAY for away in (1, -1, -7, -31)]  # later ones had a fast clock
+    # Visits that are more than a day ahead had a fast clock.
+    edges = [now + away * DAY for away in (1, -1, -7, -LAST_SEEN_DAYS)]
     for end, start in pairwise(edges) if journal.exists() else ():
         if seen.keys() >= set(wanted.values()):
             break
@@ -197,8 +200,3 @@ def last_seen_at(journal: Path, names: Iterable[str]) -> dict[str, tuple[float, 
                 here = visit.last, visit.source
                 seen[key(visit.name)] = max(here, seen.get(key(visit.name), here))
     return {name: seen[whose] for name, whose in wanted.items() if whose in seen}
-
-
-def last_seen(journal: Path, names: Iterable[str]) -> dict[str, float]:
-    """When each was last seen within a month, by the name's `key`."""
-    return {key(name): at for name, (at, _) in last_seen_at(journal, names).items()}

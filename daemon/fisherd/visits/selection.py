@@ -3,15 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from functools import lru_cache
-from typing import NamedTuple
 
-from fisherd.domain import Verdict
 from fisherd.errors import ConfigError
 from fisherd.people import names
 from fisherd.visits.history import FAR_FUTURE, MIDNIGHT, Visit
-
-_key = lru_cache(4096)(names.key)
 
 
 def _moment(text: str, day_starts: time, *, end: bool) -> float:
@@ -39,20 +34,6 @@ def span_of(start: str | None, end: str | None, day_starts: time = MIDNIGHT) -> 
     return first, last
 
 
-class Traits(NamedTuple):
-    """What a visit is chosen by, apart from its time."""
-
-    name: str | None  # its `names.key`
-    source: str
-    verdict: Verdict
-    visitor: str | None
-
-    @classmethod
-    def of(cls, visit: Visit) -> "Traits":
-        name = visit.name and _key(visit.name)
-        return cls(name, visit.source, visit.verdict, visit.visitor)
-
-
 @dataclass
 class Selection:
     """A visit must fit each filter that is not empty. A name may be in any case."""
@@ -68,14 +49,13 @@ class Selection:
     def __post_init__(self) -> None:
         self.name = {names.key(names.normal(name)) for name in self.name}
 
-    def admits(self, traits: Traits) -> bool:
-        return (
-            (not self.visitor or traits.visitor in self.visitor)
-            and (not self.visitor or self.named_too or not traits.name)
-            and (not self.name or traits.name in self.name)
-            and (not self.source or traits.source in self.source)
-            and (not self.verdict or traits.verdict in self.verdict)
-        )
-
     def holds(self, visit: Visit) -> bool:
-        return visit.last >= self.start and visit.first < self.end and self.admits(Traits.of(visit))
+        visitor = visit.visitor if self.named_too or not visit.name else None
+        return (
+            visit.last >= self.start
+            and visit.first < self.end
+            and (not self.name or (visit.name and names.key(visit.name)) in self.name)
+            and (not self.source or visit.source in self.source)
+            and (not self.verdict or visit.verdict in self.verdict)
+            and (not self.visitor or visitor in self.visitor)
+        )
