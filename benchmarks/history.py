@@ -21,7 +21,8 @@ from fisherd.config.settings import ModelOptions, Settings
 from fisherd.events.recorder import Recorder
 from fisherd.pipeline.chain import Observer
 from fisherd.recognition.projection import unit_rows
-from fisherd.visits.picture_files import Note, PictureFiles, new_id, packed
+from fisherd.visits.packing import packed
+from fisherd.visits.picture_files import Note, PictureFiles, new_id
 from tests.harness import events, eventually, faces
 from tests.harness.daemon import Daemon
 
@@ -116,7 +117,6 @@ def screen(daemon):
     yield "a list of one visitor", spent(daemon, listing(f"visitor={COURIER}"), 3)
     yield "the questions", spent(daemon, partial(get, "questions?limit=10"), 3)
     yield "the people", spent(daemon, partial(get, "people"), 3)
-    yield "an export of all", spent(daemon, partial(get, "visits/export"))
     photos = (faces.photo(STRANGERS_FACE, number) for number in range(1, 10))
     yield "a stranger's photo, grouped", spent(daemon, lambda: daemon.show(next(photos)), 9)
     settle(daemon)
@@ -124,6 +124,8 @@ def screen(daemon):
 
 
 def commands(daemon):
+    export = partial(daemon.get, "/api/v1/visits/export", **daemon.login())
+    yield "an export of all", spent(daemon, export)
     seq = daemon.api(f"visits?limit=1&visitor={COURIER}")["visits"][0]["seq"]
     for label, *arguments in (
         ("`history --from today`", "history", "--from", "today"),

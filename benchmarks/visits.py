@@ -1,8 +1,7 @@
-"""Repeat visitors, ten answers from a new camera, and a year with 100,000 visits."""
+"""How well repeat visitors are grouped, and what ten answers teach about a new camera."""
 
 import random
 import shutil
-import time
 from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
@@ -14,19 +13,14 @@ from benchmarks.face_sets import through
 from benchmarks.households import Photos, photos_by_person
 from benchmarks.measure import held_to
 from fisherd.config.settings import EventSettings, ModelOptions, Settings
-from fisherd.domain import Description, Faceprint, Sighting
+from fisherd.domain import Sighting
 from fisherd.household import requests
-from fisherd.recognition.projection import unit_rows
-from fisherd.visits.picture_files import Note, new_id, packed
-from fisherd.visits.selection import Selection
 from fisherd.visits.snapshots import Snapshots
-from fisherd.visits.traces import Traces
-from tests.harness import events, faces
+from tests.harness import faces
 from tests.harness.household import Site
 
 ORDERS = 5
 MEMBERS, ANSWERS = 20, 10
-VISITS, YEAR = 100_000, 365 * 86400
 LEAST_TOGETHER = {"builtin": 0.8, "sface": 0.9}
 
 
@@ -146,55 +140,5 @@ def answers(b):
     table(["features", "camera", "answers", "members' visits named", "wrong names"], rows)
 
 
-def fill_a_year(site, rng):
-    """Half of the visits are by 1,000 members, and half by 25,000 visitors. Each has tiny files."""
-    space, files, now = (
-        site.reloader.recogniser.observer.space,
-        site.recent.snapshots.files,
-        time.time(),
-    )
-    looks, batch = unit_rows(rng.normal(size=(25_000, 256)).astype(np.float32)), []
-    for track in range(1, VISITS + 1):
-        at, who = now - YEAR * (1 - track / VISITS) - 10, int(rng.integers(len(looks)))
-        name, visitor = (f"Person {who % 1000}", None) if track % 2 else (None, f"{who:08x}")
-        note = Note(1, 2, (0, 0, 1, 1), 1, True, space, packed(looks[who]), 0.8, visitor, True, b"")
-        files.write_quickly(picture := new_id(), note, b"\xff\xd9", b"\xff\xd9")
-        batch += [
-            seen := events.seen(name, at, track),
-            gone := events.left(name, at, at + 5, track),
-        ]
-        seen.visitor, seen.snapshot, gone.verdict = visitor, files.scene_path(picture), seen.verdict
-    site.recorder.record(batch, {})
-    return space, looks
-
-
-def scale(b):
-    """Processor time, with the files in the system's cache."""
-    with site_with(b, "builtin") as site:
-        space, looks = fill_a_year(site.start(), np.random.default_rng(0))
-        desk, snapshots, visitor = site.desk, site.recent.snapshots, "00000001"
-        face = Faceprint(space, Description(looks[1]))
-        works = {
-            "start: read every picture's note": snapshots.expire,
-            "find a face's visitor": lambda: snapshots.shelf.find_visitor(face),
-            "the first page after a start": lambda: desk.page(Selection(), None, 50),
-            "a page of 50": lambda: desk.page(Selection(), None, 50),
-            "a page of one person": lambda: desk.page(Selection(name=["Person 7"]), None, 50),
-            "a page of one visitor": lambda: desk.page(Selection(visitor=[visitor]), None, 50),
-            "the days": lambda: desk.days(Selection()),
-            "one visit, as for its picture": lambda: desk.find(VISITS),
-            "the questions": lambda: desk.questions(10),
-            "all, as for an export": lambda: desk.all_of(Selection()),
-            "find the pictures to forget": lambda: snapshots.erase(Traces.of([], space, looks[:5])),
-        }
-
-        def row(label, work):
-            began = time.process_time()
-            work()
-            return label, f"{1000 * (time.process_time() - began):,.0f} ms"
-
-        table([f"with {VISITS:,} visits and pictures", "time"], map(row, works, works.values()))
-
-
 if __name__ == "__main__":
-    run(__doc__, visitors, answers, scale)
+    run(__doc__, visitors, answers)

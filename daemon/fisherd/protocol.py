@@ -146,7 +146,7 @@ def seconds_of(text: str) -> float:
 
 
 def taken_at(event: Event) -> str:
-    """When what the event tells of happened."""
+    """When the thing that the event reports happened, which may be long before it was sent."""
     if isinstance(event, Identity):
         return event.captured_at
     return event.last_seen if isinstance(event, Left) else event.time

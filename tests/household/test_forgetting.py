@@ -4,6 +4,7 @@ import pytest
 
 from fisherd.errors import NotFoundError, UnfinishedError
 from fisherd.household import requests
+from fisherd.household.photo_undoing import PhotoUndoing
 from fisherd.models import model_file, reloader
 from tests.harness.household import Killed, traces_of
 
@@ -108,3 +109,11 @@ def test_a_change_is_not_finished_in_an_empty_mount_point(home, monkeypatch):
         home.do(requests.FinishChanges())
     away.replace(home.people)
     assert list(home.start().roster()) == ["Ann Lee"]
+
+
+def test_a_photo_that_was_just_deleted_leaves_the_memory_too(home):
+    undoing = PhotoUndoing(home.household, home.people, home.gate)
+    undoing.remove("Bob/s02-01.jpg")
+    assert undoing._removed.content
+    home.do(requests.Forget("Bob"))
+    assert undoing._removed is None

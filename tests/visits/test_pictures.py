@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from msgspec import structs
 from PIL import Image
 
 from fisherd import protocol
@@ -266,3 +267,24 @@ def test_one_answer_for_all_spares_a_visit_with_its_own_and_is_undone_whole(home
     assert home.start().do(requests.UndoCorrection(seqs[1])).visits == 7
     assert (list(home.history().values()), home.files()) == ([None] * 7 + ["Bea"], before)
     assert home.do(requests.UndoCorrection(seqs[0], all_visits=True)).visits == 1
+
+
+def test_a_later_releases_setting_says_to_upgrade(site):
+    (site.state / "pictures.json").write_text('{"format": 2}')
+    assert "reads up to 1. Upgrade fisherd" in site.start().recent.snapshots.fault
+
+
+def test_a_later_releases_note_is_reported_and_counts_as_unknown(home, show, caplog):
+    picture, files = id_of(show(home, room("Bea")).snapshot), home.recent.snapshots.files
+    later = structs.replace(files.note(picture), format=2)
+    files.write_safely(picture, later, files.face(picture), None)
+    assert (home.start().do(requests.Forget("Ann")).unknown_pictures, kept(home)) == (1, set())
+    assert "has format 2" in caplog.text
+
+
+def test_the_note_of_a_crowd_is_read_whole(home, show):
+    picture, files = id_of(show(home, room("Bea")).snapshot), home.recent.snapshots.files
+    crowd = structs.replace(note := files.note(picture), others=note.features * 11)
+    size = files.write_safely(picture, crowd, files.face(picture), None)
+    stored = files.stored(picture)
+    assert (stored.current_note, stored.scene_bytes + stored.note_bytes) == (crowd, size)

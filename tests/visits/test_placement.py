@@ -106,3 +106,12 @@ def test_visits_outlast_a_restart_and_a_new_password_but_not_another_stream(tmp_
     assert again.of(SourceSettings(DOOR.input, rotate=90)).visits == 0
     (tmp_path / FILE).write_bytes(b"\xff{")
     assert Placements(tmp_path).of(DOOR).visits == 0
+
+
+def test_a_later_releases_file_is_reported_and_left_as_it_is(tmp_path, caplog):
+    (tmp_path / FILE).write_text(later := '{"format": 2, "cameras": "anything"}')
+    placements = Placements(tmp_path)
+    placements.add(DOOR, SMALL)
+    placements.save()
+    assert ((tmp_path / FILE).read_text(), placements.of(DOOR).visits) == (later, 1)
+    assert "Upgrade fisherd" in caplog.text

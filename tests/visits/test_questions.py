@@ -4,11 +4,11 @@ import numpy as np
 
 from fisherd.domain import Description, Faceprint, Match
 from fisherd.visits.questions import most_useful_first
-from fisherd.visits.recent import Look
+from fisherd.visits.recent import KeptFace
 
 
 def asked(*looks):
-    """Each look is an axis, a score, and more of `Look`. Ann's threshold is 0.5."""
+    """Each look is an axis, a score, and more of `KeptFace`. Ann's threshold is 0.5."""
 
     def match(features, _clarity):
         score = float(features.max())
@@ -16,7 +16,9 @@ def asked(*looks):
         return Match(verdict, None, "Ann", score, 0.5)
 
     def look(axis, score, is_fit=True, is_skipped=False, space="now"):
-        return Look(Faceprint(space, Description(score * np.eye(4)[axis])), 1, is_fit, is_skipped)
+        return KeptFace(
+            Faceprint(space, Description(score * np.eye(4)[axis])), 1, is_fit, is_skipped
+        )
 
     recogniser = SimpleNamespace(
         observer=SimpleNamespace(space="now"), model=SimpleNamespace(match=match, band=0.05)

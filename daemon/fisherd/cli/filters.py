@@ -16,7 +16,7 @@ filters = options.together(
 
 
 def matcher(wanted: Mapping[str, Sequence[str]]) -> Callable[[object], bool]:
-    """A test for the events or visits that pass every filter. A name may be in any case."""
+    """A test for the events that pass every filter. A name may be in any case."""
 
     @cache
     def passes(field: str, value: str | None) -> bool:

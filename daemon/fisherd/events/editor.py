@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,7 +26,7 @@ READER_WAIT_SECONDS = 3.0
 T = TypeVar("T")
 
 
-class _Personal(msgspec.Struct, gc=False):
+class _Personal(msgspec.Struct, frozen=True, gc=False):
     """The fields of any event that say whom it is about."""
 
     name: str | None = None
@@ -48,6 +48,15 @@ def _rows(database: sqlite3.Connection) -> Iterator[tuple[int, bytes, _Personal]
             yield seq, body, _personal(body)
 
 
+def _changed_fields(change: NameChange, fields: _Personal) -> dict[str, str | None]:
+    after = {
+        "name": change.name_after(fields.name),
+        "file": change.path_after(fields.file),
+        "cause": change.path_after(fields.cause),
+    }
+    return {key: value for key, value in after.items() if value != getattr(fields, key)}
+
+
 def _truncate_wal(database: sqlite3.Connection) -> bool:
     """Move the write-ahead log into the file. False if a reader holds on to it."""
     deadline = time.monotonic() + READER_WAIT_SECONDS
@@ -62,9 +71,7 @@ def _truncate_wal(database: sqlite3.Connection) -> bool:
 class JournalEditor:
     path: Path
     recorder: Recorder
-    on_recorder_thread: Callable[
-        [Callable[[], None]], None
-    ]  # runs it on the recorder's thread, and waits
+    on_recorder_thread: Callable[[Callable[[], None]], None]  # runs it there, and waits
     publish: Callable[..., None]  # takes events, which commit together
     on_repair: Callable[[Salvaged], None] = lambda _: None
     _lock: threading.RLock = field(default_factory=threading.RLock)
@@ -129,9 +136,10 @@ class JournalEditor:
 
         def search() -> bool:
             self.flush()
+            is_theirs = cache(person.matches)
             with journal.reading(self.path) as database:
                 return any(
-                    person.matches(fields.name) and fields.corrects not in except_corrections_of
+                    is_theirs(fields.name) and fields.corrects not in except_corrections_of
                     for *_, fields in _rows(database)
                 )
 
@@ -167,14 +175,10 @@ class JournalEditor:
 
     def _rewrite(self, change: NameChange) -> int:
         touched = 0
+        changes_to = lru_cache(4096)(partial(_changed_fields, change))  # most events repeat them
         with self._exclusive_connection() as database, database:
             for seq, body, fields in _rows(database):
-                after = {
-                    "name": change.name_after(fields.name),
-                    "file": change.path_after(fields.file),
-                    "cause": change.path_after(fields.cause),
-                }
-                if changed := {k: v for k, v in after.items() if v != getattr(fields, k)}:
+                if changed := changes_to(fields):
                     body = protocol.encode(msgspec.json.decode(body) | changed)
                     query = "UPDATE events SET body = ?, checksum = ? WHERE seq = ?"
                     database.execute(query, (body, zlib.crc32(body), seq))

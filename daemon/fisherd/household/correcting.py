@@ -62,9 +62,11 @@ def _best_faces(
     survey: Survey, faces: RecentFaces, own: Visit, others: Sequence[Visit]
 ) -> dict[int, bytes]:
     """By their visits' `seq`. The photo of a last correction serves once a face is gone."""
-    looks = {visit.seq: faces.look_of(visit) for visit in others}
+    kept_faces = {visit.seq: faces.face_of(visit) for visit in others}
     stored = {of.id: each.path for each in survey.outcomes if (of := visit_of(each.path))}
-    ranked = sorted(others, key=lambda visit: -look.quality if (look := looks[visit.seq]) else 0)
+    ranked = sorted(
+        others, key=lambda visit: -kept.quality if (kept := kept_faces[visit.seq]) else 0
+    )
     found: dict[int, bytes] = {}
     for visit in (own, *ranked):
         if jpeg := faces.jpeg_of(visit):

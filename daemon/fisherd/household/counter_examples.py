@@ -11,25 +11,28 @@ from fisherd.people.likeness import AGREES, CLEAR_LEAD, SOMEONE_ELSES, likeness
 from fisherd.people.screening import Outcome, features_of
 
 
+def _least_cosines(examples: Floats, faces: Floats, enrolled: Floats) -> Floats:
+    """(examples, faces): how alike each pair must be, to count as one person.
+
+    A look-alike is close to a face too, but less so than the person's enrolled photos are. So the
+    line lies just under those photos. It is lower for an example that itself looks like them.
+    """
+    by_face = likeness(faces, enrolled) - CLEAR_LEAD
+    to_person = likeness(examples, enrolled)
+    is_surely_them, is_like_them = to_person > SOMEONE_ELSES + CLEAR_LEAD, to_person > SOMEONE_ELSES
+    by_example = np.select([is_surely_them, is_like_them], [AGREES, SOMEONE_ELSES], np.inf)
+    return np.minimum(by_example[:, None], by_face).clip(min=AGREES)  # type: ignore[no-any-return]
+
+
 def of_same_person(
     examples: Sequence[Outcome], faces: Floats, known: Sequence[Outcome]
 ) -> list[Outcome]:
-    """Those of `examples` that show the person in `faces`, whose enrolled photos are `known`.
-
-    A look-alike is close to the person too, but not about as close as their own photos are.
-    """
+    """Those of `examples` that show the person in `faces`, whose enrolled photos are `known`."""
     if not examples:
         return []
     theirs = features_of(examples)
-    cosines = theirs @ faces.T
-    if not known:
-        return list(compress(examples, cosines.max(axis=1) > SOMEONE_ELSES))
-    own = features_of(known)
-    as_close = (cosines > np.maximum(AGREES, likeness(faces, own) - CLEAR_LEAD)).any(axis=1)
-    to_answer, to_person = cosines.max(axis=1), likeness(theirs, own)
-    close_to_both = np.minimum(to_answer, to_person) > SOMEONE_ELSES
-    surely_them = (to_person > SOMEONE_ELSES + CLEAR_LEAD) & (to_answer > AGREES)
-    return list(compress(examples, as_close | close_to_both | surely_them))
+    least = _least_cosines(theirs, faces, features_of(known)) if known else SOMEONE_ELSES
+    return list(compress(examples, (theirs @ faces.T - least).max(axis=1) > 0))
 
 
 def overruled(survey: Survey, name: str, answers: Sequence[Outcome]) -> list[str]:

@@ -15,6 +15,7 @@ from fisherd.people.screening import Outcome, by_person, features_of, in_use
 from fisherd.recognition.projection import unit_rows
 from fisherd.system.file_names import printable
 from fisherd.visits.history import Visit
+from fisherd.visits.packing import packed
 from fisherd.visits.picture_files import id_of
 from fisherd.visits.recent import RecentFaces
 from fisherd.visits.traces import Traces
@@ -78,12 +79,13 @@ def traces_of(
     """From the person's photos, and from the `visits` that bear their name."""
     photos = survey.enrolled(name) if survey else []
     known = list(features_of(photos)) if photos else []
-    looks = filter(None, map(faces.look_of, reversed(visits)))
-    seen = (look.faceprint for look in looks if look.faceprint and look.faceprint.space == space)
-    known += [unit_rows(face.description.features) for face in islice(seen, MOST_VIEWS)]
-    return Traces.of(
-        [picture for visit in visits if (picture := id_of(visit.snapshot))], space, known
+    kept_faces = filter(None, map(faces.face_of, reversed(visits)))
+    seen = (
+        kept.faceprint for kept in kept_faces if kept.faceprint and kept.faceprint.space == space
     )
+    known += [unit_rows(face.description.features) for face in islice(seen, MOST_VIEWS)]
+    pictures = [picture for visit in visits if (picture := id_of(visit.snapshot))]
+    return Traces(pictures, space, list(map(packed, known)) if space else [])
 
 
 def plan_forgetting(survey: Survey, name: str) -> tuple[FolderEdit, Forgotten]:

@@ -1,4 +1,4 @@
-"""What tells that someone in a new model is a person of an earlier one, under another name."""
+"""Each person's former names and first photo, by which MQTT knows them after a rename."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -28,9 +28,8 @@ from fisherd.household.steps import ChangeRunner
 from fisherd.household.survey import Survey
 from fisherd.models.reloader import Reloader
 from fisherd.people import names
-from fisherd.people.folder import owner_of, scan_people
+from fisherd.people.folder import owner_of, real_paths
 from fisherd.people.name_changes import Forgetting, PersonName, Renaming
-from fisherd.system.file_names import printable
 from fisherd.visits.catalogue import VisitEvents
 from fisherd.visits.history import Visit
 from fisherd.visits.questions import match_now
@@ -225,8 +224,8 @@ class Household:
         """The enrolled person whom its face is most like, while that is kept."""
         if recent := self._recent.find(visit.last_identity):
             return recent.closest
-        look = self._recent.look_of(visit)
-        match = match_now(look.faceprint, self._reloader.recogniser) if look else None
+        kept = self._recent.face_of(visit)
+        match = match_now(kept.faceprint, self._reloader.recogniser) if kept else None
         return match.closest if match else None
 
     def correct(self, request: requests.Correct) -> requests.Corrected:
@@ -281,9 +280,7 @@ class Household:
         """Delete a photo. A last one leaves an empty folder, so that its person stays listed."""
         self._check_model_is_ours()
         with self._exclusive():
-            paths = (photo.path for photo in scan_people(self._settings.people))
-            # Only a path that the scan itself gives is ever touched.
-            if not (found := [path for path in paths if printable(path) == request.path]):
+            if not (found := real_paths(self._settings.people, [request.path])):
                 raise NotFoundError("there is no such photo")
             edit = FolderEdit(remove=found, make=[owner_of(p) for p in found if "/" not in p])
             self.changes.run(Change(["folder", "model"], edit))

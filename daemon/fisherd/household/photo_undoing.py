@@ -1,4 +1,4 @@
-"""Taking back a slip with photos: one that was deleted, or some that were just enrolled."""
+"""Undoing the deletion of a photo, or an enrolment."""
 
 import threading
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from fisherd.household.edits import FolderEdit
 from fisherd.household.operations import Household
 from fisherd.household.requests import RemovePhoto
 from fisherd.media.pictures import open_plain_file
-from fisherd.people.folder import scan_people
+from fisherd.people.folder import real_paths
 from fisherd.system.file_names import printable
 
 KEPT_SECONDS = 60.0
@@ -27,19 +27,16 @@ class _Removed(NamedTuple):
 
 
 class PhotoUndoing:
-    """The last deleted photo is kept for a short while, and only in memory."""
+    """The last deleted photo is kept in memory for a minute, or until someone is forgotten."""
 
     def __init__(self, household: Household, root: Path, gate: Gate) -> None:
         self._household, self._root, self._gate = household, root, gate
         self._removed: _Removed | None = None
         self._expiry: threading.Timer | None = None
-
-    def _real_paths(self, shown: Collection[str]) -> list[str]:
-        """Only a path that the scan itself gives is ever touched."""
-        return [photo.path for photo in scan_people(self._root) if printable(photo.path) in shown]
+        household.changes.on_forget.append(lambda: self._keep(None))
 
     def _read(self, shown: str) -> _Removed | None:
-        for path in self._real_paths([shown]):
+        for path in real_paths(self._root, [shown]):
             with suppress(MediaError, OSError), open_plain_file(self._root / path) as file:
                 if len(content := file.read(MOST_KEPT_BYTES + 1)) <= MOST_KEPT_BYTES:
                     return _Removed(path, content, self._gate.generation)
@@ -72,7 +69,7 @@ class PhotoUndoing:
     def take_back(self, paths: Collection[str]) -> None:
         """Delete these photos, and each folder that they leave empty."""
         with self._household.editing():
-            if not (found := self._real_paths(set(paths))):
+            if not (found := real_paths(self._root, set(paths))):
                 raise PeopleError("those photos are gone already")
             edit = FolderEdit(remove=found, remove_if_empty=[str(Path(p).parent) for p in found])
             self._household.changes.run(Change(["folder", "model"], edit))

@@ -3,7 +3,7 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from fisherd.errors import FisherdError, PeopleError, UnfinishedError
@@ -50,6 +50,7 @@ class ChangeRunner:
         self._root = reloader.settings.people
         self.log = ChangeLog(reloader.settings.state)
         self.catalogue = Catalogue(journal.path)
+        self.on_forget: list[Callable[[], None]] = []  # for others who hold faces in memory
         self._is_running = False
         self._causes: dict[Step, str] = {}  # why each step last failed
         for change in self.log.unfinished:
@@ -203,6 +204,8 @@ class ChangeRunner:
             case "history" if change.events:
                 self._journal.announce(change.events)
             case "pictures":
+                for drop_faces in self.on_forget:
+                    drop_faces()
                 self.log.clear_leftovers()
                 change.pictures_erased = dict(
                     self._recent.erase(change.traces or Traces([], None, []))

@@ -14,7 +14,7 @@ from fisherd.protocol import timestamp
 from fisherd.visits import questions
 from fisherd.visits.catalogue import Cursor
 from fisherd.visits.history import Visit
-from fisherd.visits.recent import Look, RecentFaces
+from fisherd.visits.recent import KeptFace, RecentFaces
 from fisherd.visits.selection import Selection
 
 MOST_VISITS_SEARCHED = 5000  # for questions, since most may have lost their faces
@@ -72,7 +72,7 @@ class VisitDesk:
         self._reloader, self._catalogue = reloader, household.changes.catalogue
 
     def view_of(self, visit: Visit) -> VisitView:
-        visitor = visit.unnamed_visitor
+        visitor, recent = visit.unnamed_visitor, self._faces.find(visit.last_identity)
         return VisitView(
             seq=visit.seq,
             first=timestamp(visit.first),
@@ -89,10 +89,10 @@ class VisitDesk:
             score=visit.score,
             threshold=visit.threshold,
             closest=self._household.closest_to(visit),
-            nearest=recent.nearest if (recent := self._faces.find(visit.last_identity)) else None,
+            nearest=recent.nearest if recent else None,
             visitor=visitor,
             visitor_visits=self._catalogue.visits_of(visitor) if visitor else 0,
-            has_face=self._faces.look_of(visit) is not None,
+            has_face=self._faces.face_of(visit) is not None,
             has_scene=self._faces.snapshots.files.path_now(visit.snapshot) is not None,
         )
 
@@ -117,11 +117,11 @@ class VisitDesk:
         """Oldest first, as `history` has them."""
         return self._journal.despite_damage(lambda: self._catalogue.oldest_first(selection))
 
-    def _unanswered(self) -> Iterator[tuple[Visit, Look]]:
+    def _unanswered(self) -> Iterator[tuple[Visit, KeptFace]]:
         unnamed = self._catalogue.newest_first(Selection(verdict=("uncertain", "stranger")))
         for visit in islice(unnamed, MOST_VISITS_SEARCHED):
-            if not visit.is_corrected and (look := self._faces.look_of(visit)):
-                yield visit, look
+            if not visit.is_corrected and (kept := self._faces.face_of(visit)):
+                yield visit, kept
 
     def questions(self, count: int) -> list[Question]:
         if (recogniser := self._reloader.recogniser) is None or self._reloader.settings.model:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,6 +105,11 @@ def scan_people(folder: Path, *, may_name: bool = False) -> list[Photo]:
         message = f"{part}the people folder {folder} cannot be read: {error.strerror}"
         raise PeopleError(message) from None
     return photos
+
+
+def real_paths(folder: Path, shown: Container[str]) -> list[str]:
+    """The photos whose `printable` paths a user gave. Any other path is not ours to touch."""
+    return [photo.path for photo in scan_people(folder) if printable(photo.path) in shown]
 
 
 def identity_of(folder: Path) -> str:

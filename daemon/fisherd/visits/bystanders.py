@@ -6,7 +6,8 @@ from fisherd.domain import Box, Frame, View
 from fisherd.media import pictures
 from fisherd.media.excerpts import in_memory
 from fisherd.pipeline.chain import Observer
-from fisherd.visits.picture_files import Note, packed
+from fisherd.visits.packing import packed
+from fisherd.visits.picture_files import Note
 
 MOST_FACES = 12  # in a larger crowd, who is there counts as unknown
 SAME_FACE = 0.5  # overlap
@@ -17,7 +18,7 @@ def _decoded(jpeg: bytes) -> Frame:
 
 
 def _described_again(note: Note, face: bytes, observer: Observer) -> Note:
-    """With its own face in the observer's space, which is not the one that it was seen in."""
+    """The note with its face described by this observer, whose features are of another kind."""
     views = observer.views(frame := _decoded(face)) if note.features else []
     middle = complex(*frame.framing.size) / 2 if views else 0j
     view = min(views, key=lambda view: abs(view.face.box.centre - middle), default=None)
@@ -28,7 +29,7 @@ def _described_again(note: Note, face: bytes, observer: Observer) -> Note:
 
 
 class Examiner:
-    """It looks at the scene as it is stored, so it also finds faces that a source ignores."""
+    """Adds the other faces to a note. It reads the stored scene, ignored regions included."""
 
     def __init__(self, observer: Observer) -> None:
         self.observer = observer

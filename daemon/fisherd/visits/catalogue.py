@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
@@ -102,20 +102,24 @@ class _Index:
     newest: int = 0
 
     def events_of(self, visits: Array) -> list[int]:
-        return self.events["seq"][np.isin(self.events["visit"], visits)].tolist()  # type: ignore[no-any-return]
+        seqs: list[int] = self.events["seq"][np.isin(self.events["visit"], visits)].tolist()
+        return seqs
 
     def updated(self, reader: JournalReader, outdated_names: Iterable[int]) -> "_Index":
-        """Take in the next events, and make each visit again that has changed in any way."""
+        """Take in the next events, and fold again each visit that has changed.
+
+        That is one with a new event, a rewritten name, a correction, a pruned event or a new span.
+        """
         (oldest, newest), spans = reader.extent(), reader.spans()
         after = max(self.newest, oldest - 1)
         through = min(newest, after + EVENTS_AT_ONCE)
         new = list(decoded(reader.of_visits(after, through)))
         visits, events = self.visits, self.events
         corrected = [event.corrects for event in new if event.corrects]
-        tracks = [hash(event.key) for event in new]
+        keys = [hash(event.key) for event in new]
         touched = np.concatenate(
             [
-                visits["seq"][np.isin(visits["key"], tracks)],
+                visits["seq"][np.isin(visits["key"], keys)],
                 visits["seq"][np.isin(visits["name"], list(outdated_names))],
                 events["visit"][np.isin(events["seq"], corrected) | (events["seq"] < oldest)],
                 np.array([seq for seq, _ in spans.items() ^ self.spans.items()], int),
@@ -139,9 +143,7 @@ class _Index:
             seq=list(visit_of),
             visit=[visit.seq for visit in visit_of.values()],
         )
-        return replace(
-            self, visits=visits, events=events, spans=spans, oldest=oldest, newest=through
-        )
+        return _Index(visits, events, spans, oldest, through)
 
     def rows_in(self, selection: Selection) -> Array:
         """The rows of the visits that `selection.holds`, oldest first."""
@@ -236,6 +238,8 @@ class Catalogue:
 
     def last_seen(self, people: Iterable[str]) -> dict[str, float]:
         """When each of these people was last seen, if that was within a month."""
+        if not self._path.exists():  # as on a full disk, where people must still be listed
+            return {}
         now, index = time.time(), self._current()
         # Visits that are more than a day ahead had a fast clock.
         rows = index.rows_in(Selection(now - LAST_SEEN_DAYS * DAY, now + DAY))

@@ -119,6 +119,11 @@ class Finisher:
             while time.monotonic() < deadline and self._do_next():
                 pass
 
+    def drop_last_scene(self) -> None:
+        """The examiner holds the last scene in memory, with its faces."""
+        with self._lock:
+            self._examiner = self._examiner and Examiner(self._examiner.observer)
+
     def run(self, stop: threading.Event, between: Callable[[], None]) -> None:
         os.nice(NICENESS)  # on Linux, for this thread alone
         while not stop.is_set():

@@ -18,7 +18,9 @@ from msgspec import Struct
 
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Departure, Face, Frame
+from fisherd.errors import FisherdError
 from fisherd.pipeline.video import Presence
+from fisherd.system import formats
 from fisherd.system.atomic import write_whole
 from fisherd.system.text import plural
 from fisherd.vision.placement import LEAST_SIZE, Fault, Look, faults_of, look_at, typical
@@ -26,6 +28,7 @@ from fisherd.vision.placement import LEAST_SIZE, Fault, Look, faults_of, look_at
 log = logging.getLogger(__name__)
 
 FILE = "placement.json"
+FORMAT = 1
 LEAST_VISITS, MOST_VISITS, MOST_CAMERAS = 3, 30, 200
 LOOK_EVERY, MOST_LOOKS = 0.25, 16
 
@@ -138,7 +141,7 @@ class Looks:
 
 
 class _Stored(Struct):
-    format: Literal[1]
+    format: int
     cameras: dict[int, list[Visit]]
 
 
@@ -153,8 +156,14 @@ class Placements:
     def __init__(self, state: Path) -> None:
         self._path, self._lock = state / FILE, threading.Lock()
         self._cameras: dict[int, list[Visit]] = {}
-        with suppress(OSError, ValueError, msgspec.DecodeError):  # new visits soon make up for it
-            self._cameras = msgspec.json.decode(self._path.read_bytes(), type=_Stored).cameras
+        self._may_save = True
+        try:
+            with suppress(OSError, ValueError, msgspec.DecodeError):  # new visits soon replace it
+                text = self._path.read_bytes()
+                self._cameras = formats.decode(self._path, text, FORMAT, _Stored).cameras
+        except FisherdError as error:  # advice is not worth refusing to start
+            log.warning("%s Until then, it is left as it is.", error)
+            self._may_save = False
         self._saved = self._cameras
 
     def of(self, source: SourceSettings) -> Placement:
@@ -173,9 +182,9 @@ class Placements:
         self._cameras = dict([*others, (_key(source), visits)][-MOST_CAMERAS:])
 
     def save(self) -> None:
-        if (cameras := self._cameras) is not self._saved:
+        if self._may_save and (cameras := self._cameras) is not self._saved:
             try:
-                write_whole(self._path, msgspec.json.encode(_Stored(1, cameras)))
+                write_whole(self._path, msgspec.json.encode(_Stored(FORMAT, cameras)))
                 self._saved = cameras
             except OSError as error:
                 log.warning("%s cannot be written: %s", FILE, error.strerror)

@@ -10,7 +10,7 @@ from fisherd.domain import Faceprint, Match
 from fisherd.pipeline.chain import Recogniser
 from fisherd.recognition.projection import unit_rows
 from fisherd.visits.history import Visit
-from fisherd.visits.recent import Look
+from fisherd.visits.recent import KeptFace
 
 MOST_VISITS = 500  # the newest unnamed ones that are considered
 # How far under the threshold, in the model's `band`s. On the tuning people, a member is about as
@@ -42,21 +42,21 @@ def _chance_of_yes(match: Match, band: float) -> float:
 
 
 def most_useful_first(
-    unnamed: Iterable[tuple[Visit, Look]], recogniser: Recogniser, count: int
+    unnamed: Iterable[tuple[Visit, KeptFace]], recogniser: Recogniser, count: int
 ) -> list[Question]:
     """Each question in turn is the one that is like the most visits that no earlier one is like.
 
     A view that is unfit to enrol teaches nothing, so those come last.
     """
     found, features, fit, chances = list[Question](), [], [], []
-    for visit, look in islice(unnamed, MOST_VISITS):
-        match = None if look.is_skipped else match_now(look.faceprint, recogniser)
+    for visit, kept in islice(unnamed, MOST_VISITS):
+        match = None if kept.is_skipped else match_now(kept.faceprint, recogniser)
         chance = _chance_of_yes(match, recogniser.model.band) if match else 0.0
-        if chance and look.faceprint and match and match.closest:
+        if chance and kept.faceprint and match and match.closest:
             chances.append(chance)
             found.append(Question(visit, match.closest, match.score, 0))
-            features.append(look.faceprint.description.features)
-            fit.append(look.is_fit)
+            features.append(kept.faceprint.description.features)
+            fit.append(kept.is_fit)
     if not found:
         return []
     faces, names = unit_rows(np.array(features)), np.array([each.name for each in found])

@@ -18,10 +18,12 @@ from fisherd.pipeline.chain import Observer, Recogniser
 from fisherd.pipeline.cuttings import quality_of
 from fisherd.pipeline.file import Report
 from fisherd.protocol import Event, Identity, seconds_of
+from fisherd.visits.face_search import FaceSearch
 from fisherd.visits.history import Visit
-from fisherd.visits.picture_files import id_of, unpacked
+from fisherd.visits.packing import unpacked
+from fisherd.visits.picture_files import id_of
 from fisherd.visits.snapshots import Snapshots
-from fisherd.visits.traces import Likeness, Shows, Traces
+from fisherd.visits.traces import Shows, Traces
 
 MOST_SIGHTINGS = 100
 
@@ -46,13 +48,13 @@ class RecentFace:
     quality: float
     is_fit: bool
     corrected_to: str | None = None  # "" for nobody
-    is_skipped: bool = False  # its question
+    is_skipped: bool = False  # the user skipped the question about it
 
     def jpeg(self) -> bytes:
         return pictures.to_jpeg(Image.fromarray(self.crop), max(self.crop.shape), quality=95)
 
 
-class Look(NamedTuple):
+class KeptFace(NamedTuple):
     """What is known of a visit's face, wherever it is kept."""
 
     faceprint: Faceprint | None
@@ -101,9 +103,10 @@ class RecentFaces:
             nearest = self._models.nearest_photo(seen) if closest == seen.match.closest else None
             face = seen.faceprint
             quality = quality_of(seen.view, face.description.clarity if face else 0.0)
-            look = face, quality, not seen.view.unfit
-            crop = seen.pictures.face
-            self._faces.append(RecentFace(event, crop, closest, nearest, time.monotonic(), *look))
+            crop, now, is_fit = seen.pictures.face, time.monotonic(), not seen.view.unfit
+            self._faces.append(
+                RecentFace(event, crop, closest, nearest, now, face, quality, is_fit)
+            )
 
     def _save(self, event: Identity, seen: Sighting, generation: int) -> None:
         if self._gate.forgot_since(generation) or not (
@@ -133,15 +136,15 @@ class RecentFaces:
         with self._lock:
             return next((each for each in self._faces if seq and each.event.seq == seq), None)
 
-    def look_of(self, visit: Visit) -> Look | None:
+    def face_of(self, visit: Visit) -> KeptFace | None:
         """None once its face is gone."""
         if (picture := id_of(visit.snapshot)) and (note := self.snapshots.files.note(picture)):
             described = Description(unpacked(note.features), note.clarity)
             face = Faceprint(note.space, described) if note.space and note.features else None
-            return Look(face, note.quality, note.is_fit, note.is_skipped)
+            return KeptFace(face, note.quality, note.is_fit, note.is_skipped)
         if not (recent := self.find(visit.last_identity)):
             return None
-        return Look(recent.faceprint, recent.quality, recent.is_fit, recent.is_skipped)
+        return KeptFace(recent.faceprint, recent.quality, recent.is_fit, recent.is_skipped)
 
     def jpeg_of(self, visit: Visit) -> bytes | None:
         """Its best view of the face, or else the grey one in memory."""
@@ -176,16 +179,13 @@ class RecentFaces:
 
     def erase(self, traces: Traces) -> Counter[Shows]:
         """Erase the faces and pictures that may show the person. Count the pictures."""
-        likeness = Likeness(traces)
-
-        def may_be_them(face: Faceprint | None) -> bool:
-            return not face or likeness.of_faces(face.space, face.description.features) != "others"
+        search = FaceSearch(traces)
 
         def frame_of(face: RecentFace) -> object:  # a crop may hold part of a neighbour
             return face.event.source, face.event.file, face.event.captured_at
 
         with self._lock:
-            frames = {frame_of(face) for face in self._faces if may_be_them(face.faceprint)}
+            frames = {frame_of(face) for face in self._faces if search.may_be_them(face.faceprint)}
             kept = [face for face in self._faces if frame_of(face) not in frames]
             self._faces = deque(kept, MOST_SIGHTINGS)
         return self.snapshots.erase(traces)

@@ -1,22 +1,27 @@
 """Which pictures are kept: their ages, their sizes and their visitors."""
 
+import sys
 import threading
 import time
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fisherd.domain import Faceprint
-from fisherd.visits.picture_files import Note, PictureFiles, unpacked
+from fisherd.visits.packing import unpacked
+from fisherd.visits.picture_files import Note, PictureFiles
 from fisherd.visits.visitors import Visitors
 
 
-class _Member(NamedTuple):
+class _Member(Struct, gc=False):
+    """A picture's part in its visitor's mean."""
+
     space: str
     visitor: str
     features: bytes
 
 
-class _Kept(NamedTuple):
+class _Kept(Struct, gc=False):
     saved_at: float  # monotonic, so that setting the clock ages none
     size: int
     member: _Member | None
@@ -24,7 +29,7 @@ class _Kept(NamedTuple):
 
 
 class Shelf:
-    """For any thread. Its lock is never held while the disk is used."""
+    """An index of the pictures on disk, for any thread. It never uses the disk under its lock."""
 
     def __init__(self) -> None:
         self.used_bytes = 0
@@ -44,10 +49,12 @@ class Shelf:
 
     def put(self, picture: str, note: Note | None, size: int, age: float = 0.0) -> None:
         """Add a picture, or update one, which keeps its age."""
-        member = None
-        if note and note.visitor and note.space and note.features:
-            member = _Member(note.space, note.visitor, note.features)
-        examined_in = note.space if note and note.is_examined else None
+        member = examined_in = None
+        if note and note.space:
+            space = sys.intern(note.space)
+            examined_in = space if note.is_examined else None
+            if note.visitor and note.features:
+                member = _Member(space, note.visitor, note.features)
         with self._lock:
             if old := self._kept.get(picture):
                 self._release(old)
@@ -101,11 +108,11 @@ class Shelf:
             return
         with writing:
             for picture in differing:
-                if not (sizes := files.sizes(picture)):
+                if not (stored := files.stored(picture)):
                     self.remove(picture)
                     files.delete(picture)
                 elif picture not in self:
-                    age = max(0.0, time.time() - sizes.modified)
-                    self.put(picture, files.note(picture), sizes.scene + sizes.note, age)
+                    age = max(0.0, time.time() - stored.modified)
+                    self.put(picture, stored.note, stored.scene_bytes + stored.note_bytes, age)
             with self._lock:
                 self._kept = dict(sorted(self._kept.items(), key=lambda item: item[1].saved_at))

@@ -9,7 +9,7 @@ import queue
 import threading
 import time
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -18,10 +18,12 @@ from fisherd.domain import BestView, Sighting
 from fisherd.errors import FisherdError
 from fisherd.pipeline.chain import Observer
 from fisherd.visits import keeping
+from fisherd.visits.face_search import FaceSearch
 from fisherd.visits.finishing import Finisher
-from fisherd.visits.picture_files import Note, PictureFiles, new_id, packed
+from fisherd.visits.packing import packed
+from fisherd.visits.picture_files import FORMAT, Note, PictureFiles, new_id
 from fisherd.visits.shelf import Shelf
-from fisherd.visits.traces import Likeness, Shows, Traces
+from fisherd.visits.traces import Shows, Traces
 from fisherd.visits.visitors import new_visitor
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 LONGEST_WAIT = 0.5  # of an event for its picture. While that write hangs, no other event waits
 MOST_TRACKS = 1000  # that are remembered; a burst never says that its visits have ended
 SCAN_SECONDS = 60.0
+SEARCHED_AT_ONCE = 256
 _TOO_SLOW = "the disk is too slow"
 
 
@@ -191,18 +194,25 @@ class Snapshots:
             self._delete_due()
             self.files.tidy()
 
+    def _search(self, pictures: list[str], traces: Traces) -> Iterator[tuple[str, Shows]]:
+        search, named = FaceSearch(traces), set(traces.pictures)
+        for at in range(0, len(pictures), SEARCHED_AT_ONCE):
+            batch = pictures[at : at + SEARCHED_AT_ONCE]
+            notes = [each and each.current_note for each in map(self.files.stored, batch)]
+            for picture, shows in zip(batch, search.in_pictures(notes), strict=True):
+                yield picture, "them" if picture in named else shows
+
     def erase(self, traces: Traces) -> Counter[Shows]:
         """Erase every picture that shows the person, or may. Return how many of each kind went."""
-        erased, likeness, named = Counter[Shows](), Likeness(traces), set(traces.pictures)
+        erased = Counter[Shows]()
         with self._writing:  # from here on, no view from before the forgetting is saved
             self._erased_at = time.monotonic()
         self.shelf.follow(self.files, self._writing)
         pictures = self.shelf.ids()
         with self.finisher.paused():
             self.finisher.catch_up(views_since=self._erased_at)
-            for picture in pictures:
-                note = self.files.note_if_current(picture)
-                shows = "them" if picture in named else likeness.of_picture(note)
+            self.finisher.drop_last_scene()
+            for picture, shows in self._search(pictures, traces):
                 if shows != "others" and picture in self.shelf:
                     self._delete(picture)
                     erased[shows] += 1
@@ -213,7 +223,7 @@ class Snapshots:
 def _note_of(seen: Sighting, view: BestView, visitor: str | None) -> Note:
     face = seen.faceprint
     return Note(
-        format=1,
+        format=FORMAT,
         scene_bytes=len(view.scene),
         place=view.place,
         quality=view.quality,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from time import localtime, strftime
 from typing import Literal, NamedTuple
 
@@ -66,7 +66,9 @@ def spreadsheet_safe(cell: object) -> object:
 class _Cells:
     def __init__(self, things: Sequence[Visit | Day], style: Style) -> None:
         spans = [(each.first, each.last) for each in things]
-        self.when = timestamp if style == "json" else _local_format(spans)
+        # A photo's visit ends when it begins, so the last time is often asked for again.
+        self._utc = lru_cache(1)(timestamp)
+        self.when = self._utc if style == "json" else lru_cache(1)(_local_format(spans))
         # Only users' text can be a formula, and most of it repeats.
         self.text = cache(spreadsheet_safe) if style == "csv" else lambda cell: cell
         self.exact_header = _EXACT_TIMES if style == "csv" else []
@@ -74,7 +76,7 @@ class _Cells:
     def exact(self, of: Visit | Day) -> Row:
         if not self.exact_header:
             return ()
-        return timestamp(of.first), timestamp(of.last), round(of.last - of.first, 3)
+        return self._utc(of.first), self._utc(of.last), round(of.last - of.first, 3)
 
 
 def of_days(days: Sequence[Day], style: Style) -> Table:

@@ -29,15 +29,17 @@ class Visitors:
         self._sums, self._lengths = np.zeros((0, width), np.float32), np.zeros(0, np.float32)
 
     def _change_sum(self, row: int, by: Floats) -> None:
-        self._sums[row] += by
-        self._lengths[row] = np.linalg.norm(self._sums[row])
+        total = self._sums[row]
+        total += by
+        self._lengths[row] = math.sqrt(total.dot(total))
 
     def add(self, visitor: str, features: Floats) -> None:
         if visitor not in self._rows:
             if (used := len(self._ids)) == len(self._sums):
-                more = used // 2 + 16
-                self._sums = np.pad(self._sums, ((0, more), (0, 0)))
-                self._lengths = np.pad(self._lengths, (0, more))
+                more = used // 4 + 16
+                # In place, with zeros. A copy would double the memory for a moment.
+                self._sums.resize((used + more, len(features)), refcheck=False)
+                self._lengths.resize(used + more, refcheck=False)
             self._rows[visitor] = used
             self._ids.append(visitor)
         self._counts[visitor] += 1

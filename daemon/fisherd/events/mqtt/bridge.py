@@ -68,7 +68,7 @@ class Mqtt:
         self._rereading: Future[None] = Future()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         self._has_subscribed = self._is_closing = False
-        self._may_have_missed = True  # Home Assistant, of what has gone
+        self._may_have_missed = True  # Home Assistant may not have heard of a removal
         self._has_announced = threading.Event()
 
     @property
