@@ -59,9 +59,15 @@ def upgrade(database: sqlite3.Connection, path: Path) -> None:
         database.executescript(script)
 
 
-def row_of(event: Event, run: int, sent: float) -> tuple[Any, ...]:
-    taken, body = protocol.seconds_of(protocol.taken_at(event)), protocol.encode(event)
-    return event.seq, event.epoch, run, sent, taken, protocol.type_of(event), body, zlib.crc32(body)
+def columns_of(event: Event, run: int, sent: float) -> tuple[Any, ...]:
+    """Its row, up to the body."""
+    taken = protocol.seconds_of(protocol.taken_at(event))
+    return event.seq, event.epoch, run, sent, taken, protocol.type_of(event)
+
+
+def row_of(event: Event, run: int, sent: float, body: bytes | None = None) -> tuple[Any, ...]:
+    body = body or protocol.encode(event)
+    return *columns_of(event, run, sent), body, zlib.crc32(body)
 
 
 def sound_event(body: object, checksum: object) -> Event | None:

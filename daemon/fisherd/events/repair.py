@@ -12,7 +12,7 @@ from fisherd.errors import FisherdError
 from fisherd.events import journal
 from fisherd.events.ageing import RunningClock
 from fisherd.events.journal import DamagedJournalError
-from fisherd.events.journal_format import checksums, format_of, row_of, sound_event
+from fisherd.events.journal_format import checksums, columns_of, format_of, sound_event
 from fisherd.events.pages import log_is_damaged
 from fisherd.events.salvage import Salvaged, salvage
 from fisherd.system.atomic import sync_folder
@@ -47,7 +47,7 @@ def _has_sound_events(database: sqlite3.Connection) -> bool:
     query = f"SELECT seq, epoch, run, sent, taken, type, body, {checksums(database)}"
     for row in database.execute(f"{query} FROM events"):
         event = sound_event(*row[-2:])
-        if not (event and isinstance(row[3], float) and row_of(event, *row[2:4])[:6] == row[:6]):
+        if not (event and isinstance(row[3], float) and columns_of(event, *row[2:4]) == row[:6]):
             return False
     return True
 

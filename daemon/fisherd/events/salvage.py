@@ -3,7 +3,6 @@
 import os
 import re
 import sqlite3
-import zlib
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,7 +52,7 @@ def _copy_records(pages: Pages, database: sqlite3.Connection) -> tuple[_Head | N
                 if event := sound_event(body, checksum[0] if checksum else None):
                     run = own_run if isinstance(own_run, int) else run
                     sent = own_sent if isinstance(own_sent, int | float) else sent
-                    row = (*row_of(event, run, sent)[:-2], body, zlib.crc32(body))
+                    row = row_of(event, run, sent, body)
                     database.execute(f"INSERT OR IGNORE {INTO_EVENTS}", row)
             case int(), [None, int(count), float() | int() | None, float() | int() | None]:
                 known_lost += count
