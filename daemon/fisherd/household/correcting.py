@@ -13,7 +13,8 @@ from fisherd.household.requests import Correct, Offered, PhotoReport
 from fisherd.household.survey import Survey
 from fisherd.people import names
 from fisherd.people.folder import CorrectedVisit, denied_name, visit_of
-from fisherd.visits.history import Visit, VisitEvents
+from fisherd.visits.catalogue import VisitEvents
+from fisherd.visits.history import Visit
 from fisherd.visits.recent import RecentFaces
 
 MOST_VIEWS = 5  # that one answer enrols
@@ -61,9 +62,11 @@ def _best_faces(
     survey: Survey, faces: RecentFaces, own: Visit, others: Sequence[Visit]
 ) -> dict[int, bytes]:
     """By their visits' `seq`. The photo of a last correction serves once a face is gone."""
-    looks = {visit.seq: faces.look_of(visit) for visit in others}
+    kept_faces = {visit.seq: faces.face_of(visit) for visit in others}
     stored = {of.id: each.path for each in survey.outcomes if (of := visit_of(each.path))}
-    ranked = sorted(others, key=lambda visit: -look.quality if (look := looks[visit.seq]) else 0)
+    ranked = sorted(
+        others, key=lambda visit: -kept.quality if (kept := kept_faces[visit.seq]) else 0
+    )
     found: dict[int, bytes] = {}
     for visit in (own, *ranked):
         if jpeg := faces.jpeg_of(visit):

@@ -11,10 +11,10 @@ from fisherd.events.editor import JournalEditor
 from fisherd.household.operations import Household
 from fisherd.models.reloader import Reloader
 from fisherd.protocol import timestamp
-from fisherd.visits import history, questions
+from fisherd.visits import questions
 from fisherd.visits.catalogue import Cursor
 from fisherd.visits.history import Visit
-from fisherd.visits.recent import Look, RecentFaces
+from fisherd.visits.recent import KeptFace, RecentFaces
 from fisherd.visits.selection import Selection
 
 MOST_VISITS_SEARCHED = 5000  # for questions, since most may have lost their faces
@@ -71,8 +71,8 @@ class VisitDesk:
         self._household, self._journal, self._faces = household, journal, faces
         self._reloader, self._catalogue = reloader, household.changes.catalogue
 
-    def _view(self, visit: Visit) -> VisitView:
-        visitor = visit.unnamed_visitor
+    def view_of(self, visit: Visit) -> VisitView:
+        visitor, recent = visit.unnamed_visitor, self._faces.find(visit.last_identity)
         return VisitView(
             seq=visit.seq,
             first=timestamp(visit.first),
@@ -89,28 +89,24 @@ class VisitDesk:
             score=visit.score,
             threshold=visit.threshold,
             closest=self._household.closest_to(visit),
-            nearest=recent.nearest if (recent := self._faces.find(visit.last_identity)) else None,
+            nearest=recent.nearest if recent else None,
             visitor=visitor,
             visitor_visits=self._catalogue.visits_of(visitor) if visitor else 0,
-            has_face=self._faces.look_of(visit) is not None,
+            has_face=self._faces.face_of(visit) is not None,
             has_scene=self._faces.snapshots.files.path_now(visit.snapshot) is not None,
         )
 
     def find(self, seq: int) -> Visit | None:
         """The visit that an `identity` or `left` event belongs to."""
-        found = self._journal.despite_damage(lambda: history.visit_with(self._journal.path, seq))
+        found = self._journal.despite_damage(lambda: self._catalogue.find(seq))
         return found.visit if found else None
-
-    def view_of(self, visit: Visit) -> VisitView:
-        self._journal.despite_damage(self._catalogue.refresh)
-        return self._view(visit)
 
     def page(self, selection: Selection, after: Cursor | None, limit: int) -> VisitPage:
         visits = self._journal.despite_damage(
             lambda: list(islice(self._catalogue.newest_first(selection, after), limit + 1))
         )
         more = Cursor.of(visits[limit - 1]).text if len(visits) > limit else None
-        return VisitPage([self._view(visit) for visit in visits[:limit]], more)
+        return VisitPage([self.view_of(visit) for visit in visits[:limit]], more)
 
     def days(self, selection: Selection) -> list[DayCount]:
         return self._journal.despite_damage(
@@ -121,11 +117,11 @@ class VisitDesk:
         """Oldest first, as `history` has them."""
         return self._journal.despite_damage(lambda: self._catalogue.oldest_first(selection))
 
-    def _unanswered(self) -> Iterator[tuple[Visit, Look]]:
+    def _unanswered(self) -> Iterator[tuple[Visit, KeptFace]]:
         unnamed = self._catalogue.newest_first(Selection(verdict=("uncertain", "stranger")))
         for visit in islice(unnamed, MOST_VISITS_SEARCHED):
-            if not visit.is_corrected and (look := self._faces.look_of(visit)):
-                yield visit, look
+            if not visit.is_corrected and (kept := self._faces.face_of(visit)):
+                yield visit, kept
 
     def questions(self, count: int) -> list[Question]:
         if (recogniser := self._reloader.recogniser) is None or self._reloader.settings.model:
@@ -133,4 +129,6 @@ class VisitDesk:
         found = self._journal.despite_damage(
             lambda: questions.most_useful_first(self._unanswered(), recogniser, count)
         )
-        return [Question(self._view(q.visit), q.name, round(q.score, 4), q.settles) for q in found]
+        return [
+            Question(self.view_of(q.visit), q.name, round(q.score, 4), q.settles) for q in found
+        ]

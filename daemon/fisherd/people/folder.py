@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fisherd.domain import NOBODY
 from fisherd.errors import PeopleError
-from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.people import names
 from fisherd.system.file_names import is_clutter, printable
 
@@ -78,7 +77,10 @@ def without_photos(folder: Path, with_photos: Iterable[str]) -> list[str]:
     return list({key: o for o in owners if (key := names.key(o)) not in known}.values())
 
 
-def _files_under(folder: Path) -> Iterator[Found]:
+def _files_under(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    # It loads NumPy and Pillow, which commands that only need names should not wait for.
+    from fisherd.media.tree import Found, Tree, Unreadable
+
     for entry in Tree(folder, trust_links=True).walk():
         if isinstance(entry, Unreadable):  # a model without someone would call them a stranger
             raise entry.error
@@ -105,6 +107,11 @@ def scan_people(folder: Path, *, may_name: bool = False) -> list[Photo]:
         message = f"{part}the people folder {folder} cannot be read: {error.strerror}"
         raise PeopleError(message) from None
     return photos
+
+
+def real_paths(folder: Path, shown: Container[str]) -> list[str]:
+    """The photos whose `printable` paths a user gave. Any other path is not ours to touch."""
+    return [photo.path for photo in scan_people(folder) if printable(photo.path) in shown]
 
 
 def identity_of(folder: Path) -> str:
