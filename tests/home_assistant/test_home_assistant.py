@@ -88,6 +88,21 @@ def test_each_notification_has_the_picture_of_its_own_sighting(make_daemon, brok
     assert len(phone.told) == 4
 
 
+def test_no_copy_outlasts_its_picture(make_daemon, broker, hass, phone):
+    daemon = start(make_daemon, hass, broker.port, "[events]\nsnapshot_hours = 0.005\n")
+    hass.set_automations([from_blueprint(hass, phone)])
+    (first,) = daemon.show(photo(35, 7))
+    eventually(lambda: phone.told)
+    assert not is_blank(phone.picture(0))
+    time.sleep(12)
+    (second,) = daemon.show(photo(16, 7))
+    eventually(lambda: not Path(first["snapshot"]).exists(), 90)
+    eventually(lambda: len(list(hass.media.rglob("*.jpg"))) == 20)
+    assert Path(second["snapshot"]).exists()
+    time.sleep(1)
+    assert is_blank(phone.picture(0))
+
+
 def test_pictures_that_arrive_together_are_never_mixed_up(make_daemon, broker, hass, phone):
     daemon = start(make_daemon, hass, broker.port)
     hass.set_automations([from_blueprint(hass, phone, max_age=60)])

@@ -114,16 +114,17 @@ def test_each_sighting_follows_its_own_picture_or_has_none(
     assert [topic for topic in retained(port) if topic.startswith(ROOT)] == [f"{ROOT}/status"]
 
 
-def test_a_picture_goes_with_its_file_also_after_a_restart(start, listener, pictured, tmp_path):
+def test_pictures_go_with_the_oldest_file_also_after_a_restart(start, listener, pictured, tmp_path):
     bridge = start()
     bridge.send(pictured())
-    eventually(lambda: listener.last(f"{ROOT}/picture/door") == b"picture 1")
+    bridge.send(pictured())
+    eventually(lambda: listener.last(f"{ROOT}/picture/door") == b"picture 2")
     bridge.close(5)
     (tmp_path / "1.jpg").unlink()
     start().send(beat())
     eventually(lambda: listener.last(f"{ROOT}/details/picture/door")["erased"])
     assert listener.last(f"{ROOT}/picture/door").startswith(b"\xff\xd8")
-    assert len(listener.on("/sighting/door")) == 1
+    assert len(listener.on("/sighting/door")) == 2
 
 
 def test_a_fault_is_no_empty_scene(start, listener, monkeypatch):

@@ -47,7 +47,7 @@ class Record(Struct):
     photos: dict[str, str] = field(default_factory=dict)  # the name's hash, by `Lineage.photo`
     sources: list[str] = field(default_factory=list)
     pushed_sources: list[str] = field(default_factory=list)  # which only their sightings tell of
-    pictures: dict[str, str] = field(default_factory=dict)  # the path of each source's last
+    pictures: dict[str, str] = field(default_factory=dict)  # by source; see `Sightings.shown`
     # Home Assistant may have been away when these were sent, so they last until it next says hello.
     gone_people: list[str] = field(default_factory=list)
     gone_sources: list[str] = field(default_factory=list)

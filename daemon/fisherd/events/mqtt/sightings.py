@@ -48,7 +48,7 @@ class Sightings:
         self._waiting: deque[_Waiting] = deque()
         self._free_at = self._held_until = 0.0
         self._number: int | None = None  # of the last picture. It rises across restarts too
-        self.shown: str | None = None  # the path of the picture that Home Assistant has
+        self.shown: str | None = None  # the path of the oldest picture since the last erasure
 
     @property
     def due_at(self) -> float | None:
@@ -88,7 +88,7 @@ class Sightings:
             return None
         self._number = event.seq if self._number is None else self._number + 1
         self._show(jpeg, self._number)
-        self.shown = event.snapshot
+        self.shown = self.shown or event.snapshot
         return self._number
 
     def _describe_picture(self, number: int | None, *, erased: bool = False) -> None:
@@ -109,7 +109,11 @@ class Sightings:
         self.shown = None
 
     def erase_picture_if_gone(self) -> None:
-        """Home Assistant is to show a picture no longer than it is kept here."""
+        """Home Assistant is to hold no picture for longer than it is kept here.
+
+        An automation may have copied each one, and erases all its copies at once. So this goes by
+        the oldest.
+        """
         if self.shown and self._connection.is_up and not os.path.exists(self.shown):
             self._erase_picture()
 
