@@ -122,7 +122,8 @@ class VideoPipeline:
     def _locate(self, frame: Frame, recogniser: Recogniser) -> None:
         now = frame.seconds
         # After a long gap, as between still pictures, a face is too far away to be followed.
-        known = [t.face for t in self._tracks if t.visible and now - t.last_seen < SEARCH_EVERY]
+        followed = (t for t in self._tracks if t.visible and now - t.last_seen < SEARCH_EVERY)
+        known = [track.expected(now) for track in followed]
         search = not known or self._is_search_due(now)
         faces = recogniser.observer.faces(frame, known, search=search)
         if not search and len(faces) < len(known):
@@ -135,7 +136,7 @@ class VideoPipeline:
 
     def _examine(self, track: Track, cutter: Cutter, recogniser: Recogniser) -> list[Happening]:
         evidence, now = track.evidence, cutter.frame.seconds
-        if not evidence.is_due(now, haste=0.15 if track.in_doubt else 1):
+        if not evidence.is_due(now, haste=0.15 if track.in_doubt and evidence.announced else 1):
             return []
         view = recogniser.observer.view(cutter.frame, track.face)
         evidence.look(now, view)

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from fisherd.domain import SURELY_A_FACE, Face
+from fisherd.domain import SURELY_A_FACE, Box, Face
 from fisherd.tracking.vote import DOUBT_WAIT, Evidence
 
 LONGEST_GAP = 2.0  # seconds unseen before a track ends
@@ -38,10 +38,19 @@ class Track:
         self._resting, self.surest, self._largest = face, face.confidence, face.box.size
         self.moved_at = self.confirmed_at = self._grew_at = self.first_seen
 
+    def _step_by(self, now: float) -> complex:
+        return self.velocity * min(now - self.last_seen, 0.5)
+
+    def expected(self, now: float) -> Face:
+        """Its face, where it should be by now."""
+        step, (x, y, width, height) = self._step_by(now), self.face.box
+        box = Box(x + step.real, y + step.imag, width, height)
+        return replace(self.face, box=box, landmarks=self.face.landmarks + step)
+
     def distance(self, face: Face, now: float) -> float:
         """From where this track should be by now, in face sizes."""
         box = self.face.box
-        expected = box.centre + self.velocity * min(now - self.last_seen, 0.5)
+        expected = box.centre + self._step_by(now)
         away = min(
             abs(face.box.centre - expected), abs(face.box.centre - box.centre) + box.size / 4
         )
