@@ -8,6 +8,7 @@ from fisherd.pipeline.chain import Recogniser, dismisses
 from fisherd.tracking import vote
 
 WITHIN_REACH = 0.2  # under the first pass's threshold: the face may well be a member's
+FAR_AWAY = 44  # pixels; such a face is seldom named, and will soon be seen better
 BETTER = 1.1  # times the quality of the best view that has been described
 # Seconds until a view is described anyway, since SFace knows faces that the first pass does not:
 # at first, and once a view has been described or a verdict announced.
@@ -43,6 +44,8 @@ class _Count:
     def could_be_named_by(self, sample: Sample, first: Match) -> bool:
         described, is_near = self._evidence.described, bool(self.match and self.match.nearly)
         if self.match and self.match.name and len(described) >= vote.VIEWS_FOR_A_NAME:
+            return False
+        if sample.view.face.box.size < FAR_AWAY and not first.nearly:
             return False
         if is_near and len(described) < vote.LEAST_BALLOT:  # fewer views need a higher score
             return True
