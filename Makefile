@@ -46,6 +46,7 @@ test-lowest: $(BIN)/uv
 
 fuzz: install
 	$(BIN)/pytest --numprocesses 2 --hypothesis-profile long tests/test_fuzz.py tests/media/test_pictures.py \
+		tests/web/test_fuzzed_requests.py tests/ops/test_fuzzed_backups.py \
 		tests/household/test_whole_or_not_at_all.py
 
 .PHONY: test-home-assistant

@@ -11,18 +11,22 @@ from typing import IO, Annotated, BinaryIO, NamedTuple
 
 import msgspec
 
+from fisherd.domain import NOBODY
 from fisherd.errors import FisherdError
-from fisherd.service.restoring import STATE_ENTRIES
+from fisherd.service.restoring import STATE_FILES, STATE_FOLDERS
 from fisherd.system import formats
+from fisherd.system.file_names import is_clutter, printable
 
 FORMAT = 1
 MANIFEST = "fisherd-backup.json"
 MOST_ENTRIES = 1_000_000
+DEEPEST = 100  # folders within folders
+LATEST = 10**11  # seconds from 1970
 LARGEST_READ = 1 << 20
 
 
 class Manifest(formats.Versioned):
-    made_at: Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+    made_at: Annotated[float, msgspec.Meta(ge=0, le=LATEST)]
     entries: Annotated[int, msgspec.Meta(ge=0, le=MOST_ENTRIES)]
     size: int  # of all entries, in bytes
     has_people: bool
@@ -61,24 +65,50 @@ def write(file: BinaryIO, manifest: Manifest, entries: Iterator[Entry]) -> None:
     with gzip.GzipFile("", "wb", 1, file) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
         add(Entry(MANIFEST, len(text), int(manifest.made_at) * 10**9, io.BytesIO(text)))
         for entry in entries:
+            if not _belongs(entry.name, manifest, is_folder=not entry.content):
+                raise FisherdError(f"a restore would refuse {printable(entry.name)}; move it away")
             add(entry)
 
 
-def _is_ours(parts: Sequence[str]) -> bool:
-    if len(parts) < 2 or any(part in ("", ".", "..") or "\0" in part for part in parts):
+def _is_in_the_state(parts: Sequence[str], *, is_folder: bool) -> bool:
+    return not is_folder and parts[0] in (STATE_FOLDERS if len(parts) > 1 else STATE_FILES)
+
+
+def _belongs(name: str, manifest: Manifest, *, is_folder: bool) -> bool:
+    """Whether a restore clears the place where it goes, and it is of the right kind for that."""
+    top, *parts = name.split("/")
+    if not 0 < len(parts) <= DEEPEST or "\0" in name or {"", ".", ".."}.intersection(parts):
         return False
-    return parts[0] == "people" or (parts[0] == "state" and parts[1] in STATE_ENTRIES)
+    if top == "people":
+        return manifest.has_people and (parts[0] == NOBODY or not is_clutter(parts[0]))
+    return top == "state" and _is_in_the_state(parts, is_folder=is_folder)
+
+
+def _modified_ns(info: tarfile.TarInfo) -> int:
+    seconds = Decimal(info.pax_headers.get("mtime", info.mtime))
+    if not -LATEST <= seconds <= LATEST:  # and `int` could take minutes
+        raise tarfile.ReadError(f"{info.name[:80]!r} has an impossible time")
+    return int(seconds * 10**9)
+
+
+def _headers(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """In bounded memory. `tarfile` would keep each one, and pile up the global ones."""
+    while info := tar.next():
+        if tar.pax_headers:
+            raise tarfile.ReadError("it has a global header")
+        tar.members.clear()  # type: ignore[attr-defined]
+        yield info
 
 
 def _entries(tar: tarfile.TarFile, packed: _SmallReads, manifest: Manifest) -> Iterator[Entry]:
     count, size = manifest.entries, manifest.size
-    while info := tar.next():
+    for info in _headers(tar):
         count, size = count - 1, size - info.size
         is_plain = info.type in (tarfile.REGTYPE, tarfile.DIRTYPE) and not info.issparse()
-        if min(count, size, info.size) < 0 or not (is_plain and _is_ours(info.name.split("/"))):
+        belongs = is_plain and _belongs(info.name, manifest, is_folder=info.isdir())
+        if min(count, size, info.size) < 0 or not belongs:
             raise tarfile.ReadError(f"{info.name[:80]!r} does not belong in it")
-        modified = int(Decimal(info.pax_headers.get("mtime", info.mtime)) * 10**9)
-        yield Entry(info.name, info.size, modified, tar.extractfile(info))
+        yield Entry(info.name, info.size, _modified_ns(info), tar.extractfile(info))
     # Only at its end does gzip compare its checksum.
     if len(packed.read(LARGEST_READ)) == LARGEST_READ or count or size:
         raise tarfile.ReadError("it does not hold what its manifest says")
@@ -89,8 +119,7 @@ def _manifest(tar: tarfile.TarFile, name: str) -> Manifest:
     content = info and info.name == MANIFEST and info.isfile() and tar.extractfile(info)
     if not content:
         raise FisherdError(f"{name} is not a fisherd backup")
-    text = content.read(LARGEST_READ)
-    return formats.decode(name, text, FORMAT, Manifest)
+    return formats.decode(name, content.read(LARGEST_READ), FORMAT, Manifest)
 
 
 @contextmanager

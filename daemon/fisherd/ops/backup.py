@@ -24,6 +24,7 @@ from fisherd.service import control, dispatch, restoring
 from fisherd.sources.folder.ledger import source_of_marks
 from fisherd.system import state
 from fisherd.system.atomic import replacing
+from fisherd.system.file_names import is_clutter
 
 WAIT_SECONDS = 60
 
@@ -74,12 +75,16 @@ def _listing(settings: Settings) -> dict[str, Path]:
     """What to save, by its name in the archive, apart from the journal."""
     found: dict[str, Path] = {}
     if not settings.model:
-        found |= {f"people/{p.name}": p for p in owners_in(settings.people) if p.is_dir()}
+        owners = (path for path in owners_in(settings.people) if not is_clutter(path.name))
+        found |= {f"people/{path.name}": path for path in owners if path.is_dir()}
         found |= _files_under(settings.people, "people")
         found |= _files_under(settings.people / NOBODY, f"people/{NOBODY}")
-    for name in sorted(restoring.STATE_ENTRIES - {settings.journal_path.name}):
+    for name in sorted(restoring.STATE_FILES - {settings.journal_path.name}):
         path = settings.model_path if name == "model.npz" else settings.state / name
-        found |= {f"state/{name}": path} if path.is_file() else _files_under(path, f"state/{name}")
+        if path.is_file():
+            found[f"state/{name}"] = path
+    for name in sorted(restoring.STATE_FOLDERS):
+        found |= _files_under(settings.state / name, f"state/{name}")
     return found
 
 

@@ -15,6 +15,7 @@ import msgspec
 from fisherd.config.settings import Settings
 from fisherd.errors import ConfigError, FisherdError, ModelError
 from fisherd.events import journal, repair
+from fisherd.household.changes import ChangeLog
 from fisherd.household.edits import FolderEdit
 from fisherd.models import model_file
 from fisherd.ops import archive
@@ -61,11 +62,34 @@ def _unpack(file: BinaryIO, name: str, staging: dict[str, Path]) -> None:
                     os.fsync(copy.fileno())
 
 
+def _check_tables(path: Path) -> None:
+    """Refuse other columns than a new journal has, and triggers, which could outwit `forget`."""
+    query = (
+        "SELECT part.type, part.name, field.name FROM sqlite_master part "
+        "LEFT JOIN pragma_table_info(part.name) field WHERE part.type != 'index'"
+    )
+    journal.Journal(new := path.with_name("new.db")).close()
+    with journal.reading(path) as restored, journal.reading(new) as fresh:
+        is_ours = set(restored.execute(query)) == set(fresh.execute(query))
+    journal.delete(new)
+    if not is_ours:
+        raise FisherdError("the journal in the backup has other tables than fisherd makes")
+
+
+def _check_changes(staged: Path) -> None:
+    """No backup has an unfinished change, and the daemon would carry one out, on any path."""
+    with suppress(FisherdError, RecursionError):
+        if not ChangeLog(staged).unfinished:
+            return
+    raise FisherdError("changes.json in the backup is damaged, or is from a newer fisherd")
+
+
 def _adapt_journal(path: Path, old_folders: dict[str, str], folders: dict[str, str]) -> None:
     """Begin a new epoch, since `seq` goes back, and let marks follow folders to their new paths."""
     if path.exists() and repair.is_damaged(path, thorough=True):
         raise FisherdError("the journal in the backup is damaged")
     journal.Journal(path).close()
+    _check_tables(path)
     moved = {old: folders[name] for name, old in old_folders.items() if name in folders}
     with closing(journal.connect(path)) as database, database:
         database.execute("UPDATE head SET epoch = ?", [journal.new_epoch()])
@@ -97,7 +121,11 @@ def _stage(file: BinaryIO, name: str, manifest: archive.Manifest, settings: Sett
     restoring.clear_staging(settings)
     for folder in staging.values():
         folder.mkdir(parents=True)
-    _unpack(file, name, staging)
+    try:
+        _unpack(file, name, staging)
+    except OSError as error:
+        raise FisherdError(f"{name} cannot be unpacked: {error.strerror}") from None
+    _check_changes(staging["state"])
     try:
         _adapt_journal(staging["state"] / "journal.db", manifest.folders, watched_folders(settings))
     except sqlite3.Error as error:

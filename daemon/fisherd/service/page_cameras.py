@@ -92,6 +92,13 @@ class SourceView(Struct):
     added: ShownCamera | None = None  # None for a source of the configuration
 
 
+def check_source_name(name: str) -> None:
+    """A name that comes over HTTP follows the configuration's rule, and must also be short."""
+    if not 1 <= len(name) <= LONGEST_NAME:
+        raise ConfigError(f"a source's name must have 1 to {LONGEST_NAME} characters")
+    store.check_names([name])
+
+
 def _shown(camera: AddedCamera) -> ShownCamera:
     address = addresses.shown(camera.address)
     return ShownCamera(
@@ -99,7 +106,7 @@ def _shown(camera: AddedCamera) -> ShownCamera:
     )
 
 
-def _connected(given: Connection, old: AddedCamera | None) -> AddedCamera:
+def _camera_from(given: Connection, old: AddedCamera | None) -> AddedCamera:
     """A stored password only ever goes to the server that it was given for."""
     address = given.address.strip()
     if given.make and "://" not in address:
@@ -122,12 +129,12 @@ def _connected(given: Connection, old: AddedCamera | None) -> AddedCamera:
     return AddedCamera(address, user, password, given.certificate)
 
 
-def _pictured(picture: Image, rotate: Rotation) -> TrialResult:
+def _result_with_picture(picture: Image, rotate: Rotation) -> TrialResult:
     picture = picture.rotate(-rotate, expand=True)
     return TrialResult(pictures.to_jpeg(picture, 960, quality=75), picture.size)
 
 
-def _failed(cause: str | None) -> TrialResult:
+def _result_with_cause(cause: str | None) -> TrialResult:
     from fisherd.sources.camera import causes  # FFmpeg is large
 
     return TrialResult(cause=cause or causes.NO_FRAMES, certificate=causes.fingerprint_in(cause))
@@ -164,10 +171,10 @@ class PageCameras:
     def test(self, trial: Trial) -> TrialResult:
         """Connect to that one address, and store nothing."""
         old = self._added(trial.camera) if trial.camera else None
-        source = _connected(trial.connection, old).source
+        source = _camera_from(trial.connection, old).source
         running = self._sources.camera_for(source.input)
         if source.kind == "camera" and running and (picture := running.picture()):
-            return _pictured(picture, trial.rotate)  # a device cannot be opened twice
+            return _result_with_picture(picture, trial.rotate)  # a device cannot be opened twice
         if not self._trials.acquire(blocking=False):
             raise FisherdError("other tests are still waiting for their cameras; try again shortly")
         try:
@@ -178,15 +185,15 @@ class PageCameras:
         finally:
             self._trials.release()
         if sink.in_colour:
-            return _pictured(sink.in_colour(), trial.rotate)
-        return _failed(sink.cause)
+            return _result_with_picture(sink.in_colour(), trial.rotate)
+        return _result_with_cause(sink.cause)
 
     def add(self, new: NewCamera) -> None:
         with self._changing() as added:
             if len(added) >= MOST_CAMERAS:
                 raise ConfigError(f"the page can add {MOST_CAMERAS} cameras; remove one first")
             self._check_name(new.name)
-            added[new.name] = replace(_connected(new.connection, None), rotate=new.rotate)
+            added[new.name] = replace(_camera_from(new.connection, None), rotate=new.rotate)
             regions.save_drawn_regions(self._state, new.name, ())  # an earlier camera's
             self._lineup.save(added)
 
@@ -196,7 +203,7 @@ class PageCameras:
             if new_name != name:
                 self._check_name(new_name)
             new = replace(
-                _connected(edit.connection, old) if edit.connection else old,
+                _camera_from(edit.connection, old) if edit.connection else old,
                 rotate=old.rotate if edit.rotate is None else edit.rotate,
                 paused=old.paused if edit.paused is None else edit.paused,
             )
@@ -251,8 +258,6 @@ class PageCameras:
         raise NotFoundError("there is no camera of that name")
 
     def _check_name(self, name: str) -> None:
-        if len(name) > LONGEST_NAME:
-            raise ConfigError(f"a camera's name may have {LONGEST_NAME} characters")
-        store.check_names([name])
+        check_source_name(name)
         if name in self._lineup.settings.sources:
             raise ConfigError(f"there is a source named {name} already")

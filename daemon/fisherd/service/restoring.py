@@ -19,17 +19,19 @@ from fisherd.errors import FisherdError
 from fisherd.events import journal
 from fisherd.events.mqtt import record as mqtt_record
 from fisherd.household.edits import FolderEdit
-from fisherd.people.folder import owners_in
 from fisherd.sources.added import store
 from fisherd.system.atomic import sync_folder, write_whole
 from fisherd.visits import keeping
 
 FORMAT = 1
 STAGING = ".fisherd-restoring"  # in the state and in the people folder, which may be on two disks
-STATE_ENTRIES = frozenset(
-    {"journal.db", "model.npz", "changes.json", "regions.json", "web.secret", "keys", "weights"}
+# What a backup holds of the state.
+STATE_FOLDERS = frozenset({"keys", "weights"})
+STATE_FILES = frozenset(
+    {"journal.db", "model.npz", "changes.json", "regions.json", "web.secret"}
     | {store.FILE, tokens.FILE, keeping.FILE, mqtt_record.FILE}
 )
+STATE_ENTRIES = STATE_FOLDERS | STATE_FILES
 # These hold faces too. Visits' pictures must expire, which they could not do in an archive.
 _NOT_SAVED = ("faces.db", "faces.db-journal", "snapshots", "visits", "staged")
 
@@ -49,6 +51,8 @@ def commit(state: Path, people: Path | None, *, is_cleared: bool = False) -> Non
 
 def entries_of_people(people: Path) -> list[str]:
     """What a restore replaces there. Other programs' hidden files stay."""
+    from fisherd.people.folder import owners_in  # it loads NumPy, and `history` imports this module
+
     return [entry.name for entry in owners_in(people)] + [NOBODY] * os.path.lexists(people / NOBODY)
 
 

@@ -1,7 +1,6 @@
 """The route that takes a picture, and gives the names in it."""
 
 import io
-import re
 import time
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from fisherd.library import Face, faces_of
 from fisherd.media import pictures
 from fisherd.pipeline.file import Report
 from fisherd.service.daemon import Daemon
-from fisherd.service.page_cameras import LONGEST_NAME
+from fisherd.service.page_cameras import check_source_name
 from fisherd.service.runner import Shared
 from fisherd.web.wire import Refusal, Routes, Upload
 
@@ -27,8 +26,7 @@ class Identified(Struct):
 
 
 def _check_source(name: str, daemon: Daemon) -> None:
-    if not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{LONGEST_NAME}}}", name):
-        raise Refusal(400, f"`source` must be 1 to {LONGEST_NAME} of A-Z, a-z, 0-9, _ and -")
+    check_source_name(name)
     # Or any token could make up a sighting at the camera that opens a door.
     if name in daemon.sources.wanted:
         message = f"{name} is one of the daemon's own sources; give `source` another name"

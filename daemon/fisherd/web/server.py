@@ -28,6 +28,7 @@ def application(daemon: Daemon, guard: Guard) -> flask.Flask:
     app = flask.Flask(__name__, static_folder="static" if has_page else None)
     app.request_class = _RequestInMemory
     app.config.update(MAX_FORM_PARTS=220)
+    app.url_map.merge_slashes = False  # or a path with an empty name would lead to another route
 
     @app.get("/metrics")
     def metrics() -> flask.Response:
