@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from fisherd.config.settings import Settings
 from fisherd.ops import archive, backup, restore
 from fisherd.service import restoring
 from fisherd.visits import history
+from tests.harness import program
 from tests.harness.backups import contents, small_site
 from tests.harness.daemon import fisherd, json_lines
 from tests.harness.faces import photo
@@ -110,6 +112,22 @@ def test_a_crash_leaves_the_old_data_or_the_new(tmp_path, monkeypatch, crash_at)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == (9 if crash_at < 4 else 0)
     restoring.finish(site)
     assert whose(site) == ((["Bea"], ["Bea"]) if crash_at else (["Ann"], ["Ann"]))
+
+
+@pytest.mark.parametrize(("plan", "cause"), [("{", "is damaged"), ('{"format": 2}', "format 2")])
+def test_a_plan_that_cannot_be_followed_is_named(tmp_path, plan, cause):
+    site = small_site(tmp_path, "Ann")
+    (site.state / "restore.json").write_text(plan)
+    assert cause in fisherd("people", *flags(site), status=1).stderr
+    assert whose(site) == (["Ann"], ["Ann"])
+
+
+def test_tar_itself_unpacks_a_backup(tmp_path):
+    site, file = small_site(tmp_path / "site", "Ann"), tmp_path / "backup"
+    backup.back_up(site, file)
+    subprocess.run([program("tar"), "-xzf", file, "-C", tmp_path], check=True)
+    assert contents(tmp_path / "people") == contents(site.people)
+    assert whose(Settings(people=tmp_path / "people", state=tmp_path / "state")) == whose(site)
 
 
 def test_a_rename_during_a_backup_is_in_all_of_it(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
-from typing import IO, Annotated, BinaryIO, NamedTuple
+from typing import IO, Annotated, BinaryIO, NamedTuple, cast
 
 import msgspec
 
@@ -18,7 +18,7 @@ from fisherd.system import formats
 from fisherd.system.file_names import is_clutter, printable
 
 FORMAT = 1
-MANIFEST = "fisherd-backup.json"
+MANIFEST, JOURNAL = "fisherd-backup.json", "state/journal.db"
 MOST_ENTRIES = 1_000_000
 DEEPEST = 100  # folders within folders
 LATEST = 10**11  # seconds from 1970
@@ -48,26 +48,40 @@ class _SmallReads(gzip.GzipFile):
         return super().read(size)
 
 
-def write(file: BinaryIO, manifest: Manifest, entries: Iterator[Entry]) -> None:
-    def add(entry: Entry) -> None:
-        info = tarfile.TarInfo(entry.name)
-        info.type, info.mode = (
-            (tarfile.REGTYPE, 0o600) if entry.content else (tarfile.DIRTYPE, 0o700)
-        )
-        # To the nanosecond, or the model would no longer match its photos.
-        info.size, info.pax_headers = (
-            entry.size,
-            {"mtime": f"{Decimal(entry.modified_ns) / 10**9:f}"},
-        )
-        tar.addfile(info, entry.content)
+class _GzipMembers:
+    """Writes each piece as a gzip member of its own, so that the `level` can change on the way."""
 
-    text = msgspec.json.encode(manifest)
-    with gzip.GzipFile("", "wb", 1, file) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
-        add(Entry(MANIFEST, len(text), int(manifest.made_at) * 10**9, io.BytesIO(text)))
+    def __init__(self, file: BinaryIO) -> None:
+        self.level, self._file, self._position = 0, file, 0
+
+    def write(self, data: bytes) -> None:
+        self._file.write(gzip.compress(data, self.level, mtime=0))
+        self._position += len(data)
+
+    def tell(self) -> int:
+        return self._position
+
+
+def _header_for(entry: Entry) -> tarfile.TarInfo:
+    info = tarfile.TarInfo(entry.name)
+    info.type, info.mode = (tarfile.REGTYPE, 0o600) if entry.content else (tarfile.DIRTYPE, 0o700)
+    info.size = entry.size
+    # To the nanosecond, or the model would no longer match its photos.
+    info.pax_headers = {"mtime": f"{Decimal(entry.modified_ns) / 10**9:f}"}
+    return info
+
+
+def write(file: BinaryIO, manifest: Manifest, entries: Iterator[Entry]) -> None:
+    text, packed = msgspec.json.encode(manifest), _GzipMembers(file)
+    first = Entry(MANIFEST, len(text), int(manifest.made_at) * 10**9, io.BytesIO(text))
+    with tarfile.TarFile(None, "w", cast(BinaryIO, packed), copybufsize=LARGEST_READ) as tar:
+        tar.addfile(_header_for(first), first.content)
         for entry in entries:
             if not _belongs(entry.name, manifest, is_folder=not entry.content):
                 raise FisherdError(f"a restore would refuse {printable(entry.name)}; move it away")
-            add(entry)
+            # Photos and weights hardly shrink, and trying would take most of the time.
+            packed.level = 1 if entry.name == JOURNAL else 0
+            tar.addfile(_header_for(entry), entry.content)
 
 
 def _is_in_the_state(parts: Sequence[str], *, is_folder: bool) -> bool:

@@ -38,7 +38,7 @@ class _ChangedError(Exception):
     """Something changed while it was being copied."""
 
 
-def with_true_people(settings: Settings) -> Settings:
+def with_people_of_state(settings: Settings) -> Settings:
     """The settings with the people folder that goes with their state, which may not be named."""
     with suppress(control.NoDaemonError):
         folder = control.ask(settings, control.PeopleFolder())
@@ -133,7 +133,7 @@ def _write_once(settings: Settings, file: BinaryIO, scratch: Path) -> Saved:
     if settings.journal_path.exists():
         journal.delete(copy := scratch / "journal.db")
         is_damaged = _copy_journal(settings, copy)
-        files["state/journal.db"], statuses["state/journal.db"] = copy, copy.stat()
+        files[archive.JOURNAL], statuses[archive.JOURNAL] = copy, copy.stat()
     if len(files) > archive.MOST_ENTRIES:
         raise FisherdError(f"a backup holds {archive.MOST_ENTRIES:,} files at most")
     size = sum(statuses[name].st_size for name, path in files.items() if not path.is_dir())
@@ -166,14 +166,16 @@ def _write(settings: Settings, file: BinaryIO) -> Saved:
     )
 
 
+def _is_empty_or_a_backup(path: Path) -> bool:
+    with suppress(FisherdError), path.open("rb") as file, archive.reading(file, str(path)):
+        return True
+    return not path.stat().st_size
+
+
 def _check_replaceable(path: Path) -> None:
     if not path.parent.is_dir():
         raise ConfigError(f"there is no folder {path.parent}")
-    if path.exists() and not (path.is_file() and not path.stat().st_size):
-        with suppress(FisherdError):
-            if path.is_file():
-                with path.open("rb") as file, archive.reading(file, str(path)):
-                    return
+    if path.exists() and not (path.is_file() and _is_empty_or_a_backup(path)):
         raise ConfigError(f"{path} exists and is not a backup, so it stays; give another name")
 
 
@@ -184,6 +186,6 @@ def back_up(settings: Settings, path: Path) -> Saved:
         raise FisherdError(f"there is no state at {settings.state}; give --config or --state")
     with replacing(path, 0o600) as file, state.as_owner(settings.state):
         dispatch.finish_interrupted_changes(settings)
-        settings = with_true_people(settings)
+        settings = with_people_of_state(settings)
         check_outside(path, settings.people)
         return _write(settings, file)

@@ -19,7 +19,7 @@ from fisherd.household.changes import ChangeLog
 from fisherd.household.edits import FolderEdit
 from fisherd.models import model_file
 from fisherd.ops import archive
-from fisherd.ops.backup import check_outside, watched_folders, with_true_people
+from fisherd.ops.backup import check_outside, watched_folders, with_people_of_state
 from fisherd.people.folder import identity_of
 from fisherd.service import control, restoring
 from fisherd.system import state
@@ -47,15 +47,12 @@ def _unpack(file: BinaryIO, name: str, staging: dict[str, Path]) -> None:
     with archive.reading(file, name) as (_, entries):
         for entry in entries:
             top, _, rest = entry.name.partition("/")
-            if top not in staging:
-                continue
             path = staging[top] / rest
             (path.parent if entry.content else path).mkdir(parents=True, exist_ok=True)
             if entry.content:
                 with path.open("xb") as copy:
-                    os.fchmod(
-                        copy.fileno(), 0o600 if "secret" in rest and top == "state" else 0o660
-                    )
+                    is_secret = top == "state" and "secret" in rest
+                    os.fchmod(copy.fileno(), 0o600 if is_secret else 0o660)
                     shutil.copyfileobj(entry.content, copy)
                     copy.flush()
                     os.utime(copy.fileno(), ns=(entry.modified_ns, entry.modified_ns))
@@ -138,7 +135,7 @@ def _stage(file: BinaryIO, name: str, manifest: archive.Manifest, settings: Sett
         sync_folder(root.parent)
 
 
-def _see_it_through(settings: Settings) -> None:
+def _finish_or_wait(settings: Settings) -> None:
     """Put the staged data in place, or wait for the daemon to do so and to serve again."""
     deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:
@@ -154,6 +151,21 @@ def _see_it_through(settings: Settings) -> None:
     )
 
 
+def _folders_to_erase(settings: Settings, path: Path, manifest: archive.Manifest) -> list[Path]:
+    """Those that hold data. It raises if the people folder cannot safely be emptied."""
+    folders = []
+    if manifest.has_people:
+        watched = (Path(settings.sources[source].input) for source in watched_folders(settings))
+        for kept in (path, settings.state, *watched):
+            check_outside(kept, settings.people)
+        if old := restoring.entries_of_people(settings.people):
+            FolderEdit(remove=old).check(settings.people)
+            folders.append(settings.people)
+    if any((settings.state / name).exists() for name in restoring.STATE_ENTRIES):
+        folders.append(settings.state)
+    return folders
+
+
 def restore(
     settings: Settings, path: Path, confirm: Callable[[list[Path]], None]
 ) -> archive.Manifest:
@@ -163,25 +175,15 @@ def restore(
         raise ConfigError(f"there is no file {name}")
     with path.open("rb") as file:  # first, while sudo's rights still hold
         state.act_as_owner(settings.state)
-        manifest, settings = _verify(file, name, settings), with_true_people(settings)
-        taken = [settings.state] * any(
-            (settings.state / n).exists() for n in restoring.STATE_ENTRIES
-        )
-        if manifest.has_people:
-            folders = (Path(settings.sources[source].input) for source in watched_folders(settings))
-            for kept in (path, settings.state, *folders):
-                check_outside(kept, settings.people)
-            if old := restoring.entries_of_people(settings.people):
-                FolderEdit(remove=old).check(settings.people)
-                taken.insert(0, settings.people)
-        if taken:
-            confirm(taken)
+        manifest, settings = _verify(file, name, settings), with_people_of_state(settings)
+        if folders := _folders_to_erase(settings, path, manifest):
+            confirm(folders)
         state.prepare(settings.state)
         with restoring.staging_lock(settings.state) as is_ours:
             if not is_ours:
                 raise FisherdError(f"another restore is busy with {settings.state}; try later")
             if restoring.is_pending(settings.state):
-                _see_it_through(settings)
+                _finish_or_wait(settings)
             try:
                 _stage(file, name, manifest, settings)
             except BaseException:
@@ -189,5 +191,5 @@ def restore(
                     restoring.clear_staging(settings)
                 raise
             restoring.commit(settings.state, settings.people if manifest.has_people else None)
-            _see_it_through(settings)
+            _finish_or_wait(settings)
     return manifest

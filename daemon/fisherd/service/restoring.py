@@ -20,6 +20,7 @@ from fisherd.events import journal
 from fisherd.events.mqtt import record as mqtt_record
 from fisherd.household.edits import FolderEdit
 from fisherd.sources.added import store
+from fisherd.system import formats
 from fisherd.system.atomic import sync_folder, write_whole
 from fisherd.visits import keeping
 
@@ -36,17 +37,29 @@ STATE_ENTRIES = STATE_FOLDERS | STATE_FILES
 _NOT_SAVED = ("faces.db", "faces.db-journal", "snapshots", "visits", "staged")
 
 
-def _plan(state: Path) -> Path:
+def _plan_path(state: Path) -> Path:
     return state / "restore.json"
 
 
 def is_pending(state: Path) -> bool:
-    return _plan(state).exists()
+    return _plan_path(state).exists()
 
 
 def commit(state: Path, people: Path | None, *, is_cleared: bool = False) -> None:
+    """Write the plan. With `is_cleared`, the old data is gone and the new has yet to move in."""
     plan = {"format": FORMAT, "people": people and str(people), "is_cleared": is_cleared}
-    write_whole(_plan(state), json.dumps(plan).encode())
+    write_whole(_plan_path(state), json.dumps(plan).encode())
+
+
+def _read_plan(state: Path) -> tuple[Path | None, bool]:
+    """What `commit` wrote. Unlike msgspec, `json` keeps a path that is not UTF-8."""
+    with suppress(ValueError):
+        match json.loads(_plan_path(state).read_bytes()):
+            case {"format": 1, "people": str() | None as folder, "is_cleared": bool(is_cleared)}:
+                return Path(folder) if folder else None, is_cleared
+            case {"format": int(version)}:
+                formats.refuse_later(_plan_path(state), version, FORMAT)
+    raise FisherdError(f"{_plan_path(state)} is damaged; delete it, and restore the backup again")
 
 
 def entries_of_people(people: Path) -> list[str]:
@@ -100,13 +113,7 @@ def finish(settings: Settings) -> None:
     if not is_pending(state):
         clear_abandoned(settings)
         return
-    match json.loads(_plan(state).read_bytes()):
-        case {"format": 1, "people": str() | None as folder, "is_cleared": bool(is_cleared)}:
-            people = Path(folder) if folder else None
-        case _:
-            raise FisherdError(
-                f"{_plan(state)} is from a newer fisherd; finish the restore with that"
-            )
+    people, is_cleared = _read_plan(state)
     if not is_cleared:
         if people and not (people / STAGING).is_dir():
             raise FisherdError(f"a restore into {people} is not finished; is that folder mounted?")
@@ -122,5 +129,5 @@ def finish(settings: Settings) -> None:
                 entry.replace(root / entry.name)
             (root / STAGING).rmdir()
             sync_folder(root)
-    _plan(state).unlink()
+    _plan_path(state).unlink()
     sync_folder(state)
