@@ -12,17 +12,21 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 
 import fisherd
+from benchmarks.bench import table
 from benchmarks.measure import held_to, missed, timed, vitals
 from tests.harness import faces
 from tests.harness.api import IDENTIFY
 from tests.harness.daemon import Daemon
 
-ROUNDS, EACH_ROUND = 15, 30
+ROUNDS, EACH_ROUND = 15, 20
+# Size and faces: the usual photo, ten times its pixels, and ten times its faces.
+PHOTOS = [((640, 480), 1), ((2024, 1518), 1), ((640, 480), 10)]
 CLIENTS, SECONDS = 100, 8
 
 
@@ -38,8 +42,21 @@ def processor_seconds(daemon):
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
+def photo(size, count):
+    """A colour JPEG with that many faces."""
+    people = islice(cycle([*faces.HOUSEHOLD, *faces.OTHERS]), count)
+    placed = [
+        (faces.face(who, 7), 40 + n % 5 * 115, 20 + n // 5 * 150) for n, who in enumerate(people)
+    ]
+    room = cv2.cvtColor(faces.scene(placed, size, seed=0), cv2.COLOR_GRAY2BGR)
+    return cv2.imencode(".jpg", room)[1].tobytes()
+
+
 def overhead(daemon, model, picture, token):
-    """The two take turns, so that both meet the same load."""
+    """Milliseconds in the library, and how many more over HTTP: by the clock, then of processor.
+
+    The two take turns, so that both meet the same load.
+    """
     wall, processor = {"library": [], "http": []}, {"library": [], "http": []}
     with closing(http.client.HTTPConnection(daemon.http)) as connection:
         assert post(connection, picture, token) == 200
@@ -52,10 +69,19 @@ def overhead(daemon, model, picture, token):
                 before = clock()
                 wall[way] += [timed(work) for _ in range(EACH_ROUND)]
                 processor[way].append((clock() - before) / EACH_ROUND)
-    for name, times in (("wall", wall), ("processor", processor)):
+    for times in (wall, processor):
         library, served = (1000 * statistics.median(each) for each in times.values())
-        more = held_to("{:.2f} ms", served - library, most=2)
-        print(f"| a 640x480 photo, {name} time | library {library:.2f} ms, HTTP {more} more |")
+        yield library, served - library
+
+
+def overheads(daemon, model, token):
+    for size, count in PHOTOS:
+        picture = photo(size, count)
+        most = 2 if (size, count) == PHOTOS[0] else float("inf")
+        row = ["{}x{}".format(*size), f"{len(picture) / 1000:.0f} kB", len(model.identify(picture))]
+        for library, more in overhead(daemon, model, picture, token):
+            row += f"{library:.2f} ms", held_to("{:+.2f} ms", more, most=most)
+        yield row
 
 
 def flood(daemon, picture, token):
@@ -97,18 +123,25 @@ def flood(daemon, picture, token):
 
 def main():
     cv2.setNumThreads(1)  # as in the daemon
-    room = faces.scene([(faces.face("Ann", 7), 300, 100)], seed=0)
-    picture = cv2.imencode(".jpg", cv2.cvtColor(room, cv2.COLOR_GRAY2BGR))[1].tobytes()
     with tempfile.TemporaryDirectory() as scratch, Daemon(Path(scratch), inbox=False) as daemon:
         faces.enrol(daemon.people)
         clip = faces.write_video(daemon.root / "door.mp4", faces.visit("Bea", 3 * SECONDS))
         token = daemon.bearer()
         daemon.start()
-        print("| what | result |\n|---|---|")
-        overhead(daemon, fisherd.load(daemon.state / "model.npz"), picture, token)
+        header = [
+            "photo",
+            "file",
+            "faces",
+            "library",
+            "HTTP",
+            "library, processor",
+            "HTTP, processor",
+        ]
+        table(header, overheads(daemon, fisherd.load(daemon.state / "model.npz"), token))
+        print("\n| what | result |\n|---|---|")
         daemon.reload(f'[sources.door]\ninput = "{clip}"')
         daemon.wait("identity", source="door")
-        flood(daemon, picture, token)
+        flood(daemon, photo(*PHOTOS[0]), token)
     sys.exit(bool(missed))
 
 

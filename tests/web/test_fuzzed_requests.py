@@ -25,7 +25,7 @@ ROUTES = all_routes(MagicMock())
 PICTURE = cv2.imencode(".jpg", faces.face("Ann", 7))[1].tobytes()
 CONNECTION = {"address": "", "make": None, "user": "me", "password": "pw", "certificate": None}
 FILTERS = {"from": "2020-01-01", "to": "today", "name": "Ann", "source": "bell", "verdict": "known"}
-# What each route takes, as a request that succeeds. The tests spoil these.
+# A well-formed example of what each route takes. The tests spoil these.
 QUERIES = {
     "identify": {"source": "bell"},
     "get_photo": {"path": "Ann/1.pgm"},
@@ -190,6 +190,16 @@ def test_a_route_answers_or_refuses_in_its_one_shape(target, name, data):
     assert reply[0] < 500, reply
     if reply[0] >= 300:
         refusal(reply)
+
+
+def test_another_programs_cookie_does_not_lock_the_owner_out(target):
+    cookies = f"town=Malm\xf6; {target.owner['Cookie']}"
+    assert target.get("/api/v1/status", Cookie=cookies)[0] == 200
+
+
+def test_a_path_with_an_empty_name_leads_to_no_other_route(target):
+    reply = target.get("/api/v1/cameras//placement", method="DELETE", **target.owner)
+    assert refusal(reply) == (404, "not_found")
 
 
 @given(st.data())

@@ -51,7 +51,7 @@ class Tokens:
             return formats.decode(self._path, text, FORMAT, _Stored).tokens
         except FileNotFoundError:
             return {}
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise FisherdError(
                 f"{self._path} is damaged ({error}). Delete it, and add the tokens again."
             ) from None

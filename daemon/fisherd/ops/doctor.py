@@ -135,7 +135,7 @@ def _source(
             yield from _place(subject, placement)
 
 
-def _with_a_word_on_the_page(finding: Finding) -> Finding:
+def _for_an_added_camera(finding: Finding) -> Finding:
     if not finding.fix or finding.is_advice:
         return finding
     where = "This camera was added on the page, so change and test it there."
@@ -240,7 +240,7 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
         subject = f"source {name}"
         checks[subject] = _source(subject, source, settings, daemon_runs=daemon_runs)
         if name not in settings.sources:
-            checks[subject] = map(_with_a_word_on_the_page, checks[subject])
+            checks[subject] = map(_for_an_added_camera, checks[subject])
     checks["keys"] = _keys(settings)
     checks["features"] = _features(settings)
     checks["speed"] = _speed(settings)

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from PIL.Image import Image
 
 from fisherd.config.settings import check_regions
-from fisherd.domain import Region
+from fisherd.domain import Region, Size
 from fisherd.errors import ConfigError, FisherdError, NotFoundError
 from fisherd.media import pictures
 from fisherd.service.lineup import Lineup
@@ -129,15 +129,11 @@ def _camera_from(given: Connection, old: AddedCamera | None) -> AddedCamera:
     return AddedCamera(address, user, password, given.certificate)
 
 
-def _result_with_picture(picture: Image, rotate: Rotation) -> TrialResult:
-    picture = picture.rotate(-rotate, expand=True)
-    return TrialResult(pictures.to_jpeg(picture, 960, quality=75), picture.size)
-
-
-def _result_with_cause(cause: str | None) -> TrialResult:
-    from fisherd.sources.camera import causes  # FFmpeg is large
-
-    return TrialResult(cause=cause or causes.NO_FRAMES, certificate=causes.fingerprint_in(cause))
+def preview_of(picture: Image, rotate: Rotation) -> tuple[bytes, Size]:
+    """A small JPEG of a camera's picture, turned upright, and the full size of that."""
+    if rotate:
+        picture = picture.rotate(-rotate, expand=True)
+    return pictures.to_jpeg(picture, 960, quality=75), picture.size
 
 
 class PageCameras:
@@ -174,7 +170,7 @@ class PageCameras:
         source = _camera_from(trial.connection, old).source
         running = self._sources.camera_for(source.input)
         if source.kind == "camera" and running and (picture := running.picture()):
-            return _result_with_picture(picture, trial.rotate)  # a device cannot be opened twice
+            return TrialResult(*preview_of(picture, trial.rotate))  # a device opens only once
         if not self._trials.acquire(blocking=False):
             raise FisherdError("other tests are still waiting for their cameras; try again shortly")
         try:
@@ -185,8 +181,11 @@ class PageCameras:
         finally:
             self._trials.release()
         if sink.in_colour:
-            return _result_with_picture(sink.in_colour(), trial.rotate)
-        return _result_with_cause(sink.cause)
+            return TrialResult(*preview_of(sink.in_colour(), trial.rotate))
+        from fisherd.sources.camera import causes  # FFmpeg is large
+
+        certificate = causes.fingerprint_in(sink.cause)
+        return TrialResult(cause=sink.cause or causes.NO_FRAMES, certificate=certificate)
 
     def add(self, new: NewCamera) -> None:
         with self._changing() as added:

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 CODES = {
     400: "bad_request",
     401: "unauthorized",
-    403: "forbidden",
     404: "not_found",
     405: "wrong_method",
     409: "conflict",

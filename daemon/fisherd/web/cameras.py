@@ -6,9 +6,8 @@ Whatever chooses where the daemon connects to, or what it overlooks, is for the 
 import json
 
 from fisherd.domain import Region
-from fisherd.media import pictures
 from fisherd.service.daemon import Daemon
-from fisherd.service.page_cameras import Choices, Edit, NewCamera, Trial, TrialResult
+from fisherd.service.page_cameras import Choices, Edit, NewCamera, Trial, TrialResult, preview_of
 from fisherd.web.wire import Jpeg, Refusal, Routes
 
 MOST_FACES = 40
@@ -18,17 +17,16 @@ def _live_picture(daemon: Daemon, name: str) -> Jpeg:
     camera = daemon.sources.cameras.get(name)
     if camera is None or (picture := camera.picture()) is None:
         raise Refusal(404, "no camera of that name has a picture")
-    if camera.source.rotate:
-        picture = picture.rotate(-camera.source.rotate, expand=True)
+    jpeg, size = preview_of(picture, camera.source.rotate)
     faces = [
         {
-            "box": [v / side for v, side in zip(p.face.box, picture.size * 2, strict=True)],
+            "box": [v / side for v, side in zip(p.face.box, size * 2, strict=True)],
             "verdict": p.match and p.match.verdict,
             "name": who,
         }
         for p, who in camera.in_view()[:MOST_FACES]
     ]
-    return Jpeg(pictures.to_jpeg(picture, 960, quality=75), {"X-Faces": json.dumps(faces)})
+    return Jpeg(jpeg, {"X-Faces": json.dumps(faces)})
 
 
 def add_routes(routes: Routes, daemon: Daemon) -> None:

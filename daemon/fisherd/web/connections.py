@@ -155,6 +155,7 @@ class Server(TcpWSGIServer):
             "channel_timeout": 30,
             "asyncore_loop_timeout": 10,
             "asyncore_use_poll": True,  # `select` fails on a descriptor above 1023
+            "clear_untrusted_proxy_headers": False,  # nothing reads them
             "ident": "fisherd",
         }
         super().__init__(

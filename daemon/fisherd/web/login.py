@@ -61,7 +61,7 @@ class Guard:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._tokens = settings, Tokens(settings.state)
         self._secret = web_secret(settings.state).encode() if settings.web.enabled else b""
-        self._pass = hmac.new(self._secret, b"session", hashlib.sha256).hexdigest()
+        self._cookie = hmac.new(self._secret, b"session", hashlib.sha256).hexdigest()
         self._failures: deque[tuple[float, str | None]] = deque(maxlen=1000)
 
     def access_of(self, authorization: str, cookies: str) -> Access:
@@ -75,9 +75,11 @@ class Guard:
             raise Refusal(
                 503, "The tokens cannot be read. `fisherd tokens list` says why."
             ) from None
-        # A proxy may add an `Authorization` of its own to the page's requests.
+        # Other programs on this host have cookies too, and Werkzeug fails on any that is not UTF-8.
+        cookies = cookies.encode("ascii", "replace").decode()
         cookie = parse_cookie(cookies).get(cookie_name(self._settings), "")
-        if self._secret and hmac.compare_digest(cookie.encode(), self._pass.encode()):
+        # A wrong token is no bar, since a proxy may add an `Authorization` to the page's requests.
+        if self._secret and hmac.compare_digest(cookie.encode(), self._cookie.encode()):
             return "owner"
         if has_token:
             raise Refusal(401, "That token is wrong, or was removed.")
@@ -101,7 +103,9 @@ class Guard:
             self._failures.append((now, who))
             raise Refusal(401, "That is not the secret.")
         response, name = flask.make_response({}), cookie_name(self._settings)
-        response.set_cookie(name, self._pass, max_age=90 * 86400, httponly=True, samesite="Strict")
+        response.set_cookie(
+            name, self._cookie, max_age=90 * 86400, httponly=True, samesite="Strict"
+        )
         return response
 
     def _log_out(self) -> flask.Response:

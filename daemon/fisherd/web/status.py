@@ -38,7 +38,7 @@ class Status(Struct):
     revisions: Revisions
 
 
-class _Reviser:
+class _RevisionCounter:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._run = secrets.token_hex(4)  # anything may have changed while the daemon was down
@@ -96,12 +96,12 @@ def _status(daemon: Daemon, revisions: Revisions) -> Status:
 
 
 def add_routes(routes: Routes, daemon: Daemon) -> None:
-    reviser = _Reviser(daemon)
+    counter = _RevisionCounter(daemon)
 
     @routes.add("GET", "/status")
     def get_status() -> Status:
         """The model, the faults and the sources."""
-        return _status(daemon, reviser.revisions())
+        return _status(daemon, counter.revisions())
 
     @routes.add("GET", "/sources")
     def list_sources() -> list[SourceView]:

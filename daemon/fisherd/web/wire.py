@@ -17,8 +17,9 @@ The reply is JSON, unless its type is `Jpeg`, `Download` or None (204). To refus
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, TypeVar, get_origin, get_type_hints
 
 import flask
@@ -70,11 +71,11 @@ class Jpeg:
 
 @dataclass(frozen=True)
 class Download:
-    """A file for the browser to save. Chunks are sent as they are made."""
+    """A file for the browser to save."""
 
     file_name: str
     media_type: str
-    content: bytes | Iterable[bytes]
+    content: bytes
 
 
 def _json(kind: Any) -> object:
@@ -88,10 +89,15 @@ def _upload(file: FileStorage) -> Upload:
         return Upload(file.filename or None, file.read())
 
 
+@cache
+def _lists_in(kind: Any) -> set[str]:
+    fields = msgspec.structs.fields(kind)
+    return {each.encode_name for each in fields if get_origin(each.type) is list}
+
+
 def _fields(kind: Any, given: Mapping[str, list[Any]]) -> object:
     """Make a struct from named values, which come as text and may be repeated."""
-    fields = msgspec.structs.fields(kind)
-    lists = {each.encode_name for each in fields if get_origin(each.type) is list}
+    lists = _lists_in(kind)
     values = {name: found if name in lists else found[-1] for name, found in given.items()}
     return msgspec.convert(values, kind, strict=False)
 
@@ -124,7 +130,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
 
 
 def as_json(value: object, status: int = 200) -> flask.Response:
-    return flask.Response(msgspec.json.encode(value), status, mimetype="application/json")
+    return flask.Response(msgspec.json.encode(value), status, content_type="application/json")
 
 
 def _response(reply: object) -> flask.Response:
