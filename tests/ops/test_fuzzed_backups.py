@@ -26,7 +26,7 @@ from fisherd.service import restoring
 from fisherd.sources.camera.regions import save_drawn_regions
 from fisherd.visits import history
 from tests.harness.backups import contents, small_site
-from tests.harness.events import seen
+from tests.harness.events import seen, write_first_format
 from tests.harness.fuzzing import change_something, share_of_cases, spoilt
 
 FOREIGN = "people/.stfolder/marker"  # another program's, which every restore must leave
@@ -161,7 +161,6 @@ def test_spoilt_bytes(root, data):
 def test_a_spoilt_manifest(root, data):
     manifest, members = members_of(root)
     manifest["folders"] = {"inbox": "abc"}
-    manifest["made_at"] = 1.5  # so that each run draws the same
     is_restored(root, packed(change_something(data.draw, manifest), members))
 
 
@@ -208,6 +207,11 @@ def test_spoilt_files_of_the_state(root, data):
 
     name = data.draw(st.sampled_from(["journal.db", "model.npz", "changes.json", "regions.json"]))
     is_restored(root, with_content(root, f"state/{name}", change))
+
+
+def test_a_journal_that_the_first_release_wrote_is_taken(root, tmp_path):
+    write_first_format(path := tmp_path / "journal.db", [seen("Bea")])
+    assert is_restored(root, with_content(root, "state/journal.db", lambda _: path.read_bytes()))
 
 
 @pytest.mark.parametrize("statement", STATEMENTS)

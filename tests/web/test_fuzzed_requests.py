@@ -202,6 +202,14 @@ def test_a_path_with_an_empty_name_leads_to_no_other_route(target):
     assert refusal(reply) == (404, "not_found")
 
 
+@pytest.mark.parametrize(
+    ("header", "status"), [({"Long": "x" * 70_000}, 431), ({"Transfer-Encoding": "gzip"}, 501)]
+)
+def test_the_servers_own_refusals_have_the_same_shape(target, header, status):
+    request = request_of("POST", IDENTIFY.encode(), {"Host": target.http} | header)
+    assert refusal(exchange(target, request)) == (status, "bad_request")
+
+
 @given(st.data())
 def test_the_page_and_its_login_answer_or_refuse(target, data):
     draw, body = data.draw, b""
