@@ -96,6 +96,13 @@ class _Channel(HTTPChannel):
     def parser_class(self, _adjustments: Adjustments) -> _Request:  # type: ignore[override]
         return _Request(self)
 
+    def writable(self) -> bool:
+        """Waitress would still poll an idle one that it has just closed.
+
+        The error from that would then close a new connection that has got the same descriptor.
+        """
+        return self.socket is not None and super().writable()
+
     def recv(self, buffer_size: int) -> bytes:
         """Read a body in large pieces, but never many requests at once."""
         arriving = self.request
