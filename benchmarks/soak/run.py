@@ -83,7 +83,7 @@ class Soak:
                 strain.note_fault("wrong names", event)
             if event["track"]:
                 delays.append(1000 * (at - seconds_of(event["captured_at"])))
-            if not event["stale"]:
+            if not (event["stale"] or strain.was_forgetting(at)):  # those may get no picture
                 strain.done["names with a picture" if event["snapshot"] else "names with none"] += 1
         self.daemon.events.clear()
         self.daemon.topics.clear()
@@ -122,7 +122,7 @@ class Soak:
             "subscriber's gaps and events out of turn": self._subscriber.gaps
             + (seqs != sorted(seqs)),
             **self._pictures.accounts(identities, strain.picture_seconds),
-            # A `forget`, or a disk that is slow for a moment, costs a few.
+            # A disk that is slow for a moment costs a few.
             "names with no picture, beyond one in five": max(
                 0, strain.done["names with none"] - strain.done["names with a picture"] // 4
             ),

@@ -40,6 +40,7 @@ class Strain:
         self._fixed_cameras = [f"cam{number}" for number in range(cameras - 2)]
         self._numbers, self._photo = count(), photo_of(IN_FILES)
         self._added, self._configured = None, self._new_configured()
+        self._forgettings = []  # when each began and ended
         self._noting = threading.Lock()
         # Each comes once early on, so that even a short run has them all.
         self._first_actions = [action for action in ACTIONS if action not in ("flood", "rest")]
@@ -49,6 +50,9 @@ class Strain:
             self.faults[kind] += 1
             if self.faults[kind] <= MOST_FAULTS_SHOWN:
                 print(f"{time.strftime('%T')} {kind}: {detail}"[:600], file=sys.stderr, flush=True)
+
+    def was_forgetting(self, at):
+        return any(began <= at <= ended + 1 for began, ended in self._forgettings)
 
     def choose(self):
         if self._first_actions:
@@ -95,7 +99,9 @@ class Strain:
 
     def enrol(self):
         if (self.daemon.people / "Guest").exists():
+            began = time.time()
             self.daemon.cli("forget", "Guest", "--yes")
+            self._forgettings.append((began, time.time()))
         else:
             self.daemon.cli("enroll", "Guest", *(faces.photo(40, n) for n in range(1, 6)))
 
