@@ -31,6 +31,7 @@ class Soak:
         self.strain, self.daemon, self._part_seconds = strain, strain.daemon, seconds / PARTS
         token = self.daemon.bearer("soak", "--identify-only")
         self._pictures, self._killed_at = accounts.PictureWatch(self.daemon.state), 0
+        self._named_tracks = {}  # the latest, by source
         self._subscriber = SlowSubscriber(self.daemon.endpoint)
         self._caller = Caller(strain, token, pause=0.2)
         self._bell = Caller(strain, token, pause=0.5, pushes=True)
@@ -75,13 +76,15 @@ class Soak:
         }
 
     def _check_published(self):
-        """Returns the delays of the cameras' names since the last call, in milliseconds."""
+        """Returns the delay of each track's first name since the last call, in milliseconds."""
         strain, delays = self.strain, []
         for event in self.daemon.of("identity", verdict="known"):
             at = seconds_of(event["time"])
             if strain.names.is_wrong(event["name"], event["source"], at):
                 strain.note_fault("wrong names", event)
-            if event["track"]:
+            # After a rename a track is announced again, with the time of its last look.
+            if event["track"] and event["track"] != self._named_tracks.get(event["source"]):
+                self._named_tracks[event["source"]] = event["track"]
                 delays.append(1000 * (at - seconds_of(event["captured_at"])))
             if not (event["stale"] or strain.was_forgetting(at)):  # those may get no picture
                 strain.done["names with a picture" if event["snapshot"] else "names with none"] += 1

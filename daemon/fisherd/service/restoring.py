@@ -19,6 +19,7 @@ from fisherd.errors import FisherdError
 from fisherd.events import journal
 from fisherd.events.mqtt import record as mqtt_record
 from fisherd.household.edits import FolderEdit
+from fisherd.people.folder import owners_in
 from fisherd.sources.added import store
 from fisherd.system import formats
 from fisherd.system.atomic import sync_folder, write_whole
@@ -64,8 +65,6 @@ def _read_plan(state: Path) -> tuple[Path | None, bool]:
 
 def entries_of_people(people: Path) -> list[str]:
     """What a restore replaces there. Other programs' hidden files stay."""
-    from fisherd.people.folder import owners_in  # it loads NumPy, and `history` imports this module
-
     return [entry.name for entry in owners_in(people)] + [NOBODY] * os.path.lexists(people / NOBODY)
 
 
