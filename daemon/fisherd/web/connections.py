@@ -96,6 +96,13 @@ class _Channel(HTTPChannel):
     def parser_class(self, _adjustments: Adjustments) -> _Request:  # type: ignore[override]
         return _Request(self)
 
+    def writable(self) -> bool:
+        """Waitress would still poll an idle one that it has just closed.
+
+        The error from that would then close a new connection that has got the same descriptor.
+        """
+        return self.socket is not None and super().writable()
+
     def recv(self, buffer_size: int) -> bytes:
         """Read a body in large pieces, but never many requests at once."""
         arriving = self.request
@@ -155,6 +162,7 @@ class Server(TcpWSGIServer):
             "channel_timeout": 30,
             "asyncore_loop_timeout": 10,
             "asyncore_use_poll": True,  # `select` fails on a descriptor above 1023
+            "clear_untrusted_proxy_headers": False,  # nothing reads them
             "ident": "fisherd",
         }
         super().__init__(
