@@ -13,7 +13,7 @@ from fisherd.household import requests
 from fisherd.household.requests import Corrected, Seq, Undone
 from fisherd.household.visit_desk import DayCount, Question, VisitPage, VisitView
 from fisherd.service.daemon import Daemon
-from fisherd.visits import tables
+from fisherd.visits import history, tables
 from fisherd.visits.catalogue import Cursor
 from fisherd.visits.history import Visit
 from fisherd.visits.picture_files import id_of
@@ -50,6 +50,7 @@ class PageFilters(Filters):
 
 class ExportFilters(Filters):
     format: Literal["csv", "json"] = "csv"
+    daily: bool = False  # each person's first and last sighting of each day, in place of visits
 
 
 class Correction(Struct, forbid_unknown_fields=True):
@@ -110,8 +111,12 @@ def _add_lists(routes: Routes, daemon: Daemon) -> None:
     @routes.add("GET", "/visits/export")
     def export_visits(query: ExportFilters) -> Download:
         """All such visits, oldest first, with the columns of `fisherd history`."""
-        visits, files = daemon.visits.all_of(query.selection()), daemon.recent.snapshots.files
-        table = tables.of_visits(visits, query.format, files.path_now)
+        visits = daemon.visits.all_of(selection := query.selection())
+        if query.daily:
+            days = history.days(visits, selection.start, selection.end)
+            table = tables.of_days(days, query.format)
+        else:
+            table = tables.of_visits(visits, query.format, daemon.recent.snapshots.files.path_now)
         if query.format == "json":
             content = b"[%s]" % b",".join(map(msgspec.json.encode, table.records()))
             return Download("visits.json", "application/json", content)

@@ -104,7 +104,14 @@ def test_visits_come_a_few_at_a_time_and_the_export_matches_the_screen(browser, 
         page.get_by_label("Person").select_option("Bea")
         expect(page.get_by_text("No such visits")).to_be_visible()
         press(page, "All", exact=True)
-        check([at for at, who in then if who == "Bea"])
+        check(hers := [at for at, who in then if who == "Bea"])
+        with page.expect_download() as download:
+            press(page, "Save attendance")
+        days = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+        assert [day["date"] for day in days] == sorted(
+            {str(datetime.fromtimestamp(at).date()) for at in hers}
+        )
+        assert sum(int(day["visits"]) for day in days) == len(hers)
 
 
 def test_anyone_among_a_thousand_is_reached_by_keyboard_alone(page, daemon):

@@ -23,14 +23,14 @@ export function goToVisits(only) {
   else location.hash = "visits";
 }
 
-async function exportVisits(wanted) {
+async function exportVisits(wanted, name = "visits.csv") {
   showWaiting("Exporting…");
   try {
     const file = await exchange(path("visits", "export") + query(wanted), {}, (response) => response.blob());
-    const link = make("a", { href: URL.createObjectURL(file), download: "visits.csv" });
+    const link = make("a", { href: URL.createObjectURL(file), download: name });
     link.click();
     URL.revokeObjectURL(link.href);
-    notify({ text: "These visits are exported as visits.csv." });
+    notify({ text: `These visits are exported as ${name}.` });
   } catch (error) {
     notify({ text: error.message, failed: true });
   }
@@ -45,9 +45,10 @@ function showDays(container, visits) {
 
 // Visits that come later wait behind a button, so that no line moves under a finger.
 function visitList(wanted, onvisits, signal) {
-  const [total, days, nothing] = [make("p.quiet", { role: "status" }), make(".stack.close"), make("", {}, make("p.quiet.waiting", {}, "Loading…"))];
+  const [total, days, nothing] = [make("p.quiet.grow", { role: "status" }), make(".stack.close"), make("", {}, make("p.quiet.waiting", {}, "Loading…"))];
   const newer = button("", () => ((newest = 0), draw(), scrollTo(0, 0)), ".main.newer", { hidden: true });
   const more = moreButton(() => loadMore(), signal), isFiltered = Object.values(wanted).some(Boolean);
+  const attendance = button("Save attendance", () => exportVisits({ ...wanted, daily: true }, "attendance.csv"), ".link", { hidden: true });
   let loaded, newest = 0;
 
   function draw() {
@@ -58,6 +59,7 @@ function visitList(wanted, onvisits, signal) {
     showDays(days, shown);
     Object.assign(newer, { hidden: !waiting, textContent: count(waiting, "new visit") });
     more.hidden = !next;
+    attendance.hidden = !shown.length || !["", "known"].includes(wanted.verdict) || Boolean(wanted.visitor);
     redraw(nothing, shown.length > 0, () => !shown.length && (isFiltered
       ? empty("clock", "No such visits", "None fits all of these filters.", button("Show all visits", () => goToVisits()))
       : empty("clock", "No visits yet", "Each time a camera sees someone, they are listed here.")));
@@ -70,7 +72,7 @@ function visitList(wanted, onvisits, signal) {
     const visits = counts.reduce((sum, each) => sum + each.visits, 0);
     redraw(total, visits, () => visits && count(visits, "visit"));
   }, signal);
-  return [newer, total, days, nothing, more];
+  return [newer, make(".line", {}, total, attendance), days, nothing, more];
 }
 
 // A day with no visits must not pass for a quiet one.
