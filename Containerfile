@@ -19,7 +19,7 @@ RUN groupadd --gid 9556 fisherd \
 COPY --from=build /opt/fisherd /opt/fisherd
 COPY --chown=9556:9556 config/container/fisherd.toml /etc/fisherd/
 
-ENV PATH=/opt/fisherd/bin:$PATH XDG_DATA_HOME=/var/lib MALLOC_ARENA_MAX=2 FISHERD_CONFIG=/etc/fisherd/fisherd.toml
+ENV PATH=/opt/fisherd/bin:$PATH XDG_DATA_HOME=/var/lib FISHERD_CONFIG=/etc/fisherd/fisherd.toml
 USER 9556:9556
 WORKDIR /var/lib/fisherd
 VOLUME /var/lib/fisherd

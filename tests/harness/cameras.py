@@ -189,7 +189,7 @@ class RtspRelay(Threaded):
 
 class Recorder:
     def __init__(self):
-        self.frames, self.causes, self.in_colour = [], [], None
+        self.frames, self.causes = [], []
 
     def went_up(self):
         pass
@@ -200,8 +200,7 @@ class Recorder:
     def frame_read(self, *, dropped):
         pass
 
-    def offer(self, frame, in_colour, *, patient):
-        self.in_colour = in_colour
+    def offer(self, frame, *, patient):
         self.frames.append(frame)
 
 

@@ -18,7 +18,7 @@ from fisherd.events.recorder import Recorder
 from fisherd.household import requests
 from fisherd.household.operations import Household
 from fisherd.household.visit_desk import VisitDesk
-from fisherd.media import pictures
+from fisherd.media.plain_files import open_plain_file
 from fisherd.models import background, reloader
 from fisherd.pipeline.chain import ANY_SOURCE
 from fisherd.pipeline.file import InputFile, read_file
@@ -118,7 +118,7 @@ class Site:
 
     def read(self, photo, called="seen.jpg"):
         """Recognise a photo now. Returns the work, for `commit`."""
-        file = InputFile(partial(pictures.open_plain_file, photo), called, "door", time.time())
+        file = InputFile(partial(open_plain_file, photo), called, "door", time.time())
         reports = read_file(file, self.reloader.recogniser, ANY_SOURCE, count(1))
         return self.gate.generation, list(reports)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from fisherd.batch.listing import Chunk, Entry
 from fisherd.domain import Sighting
 from fisherd.errors import MediaError
-from fisherd.media import pictures
+from fisherd.media.plain_files import open_plain_file
 from fisherd.models.model_file import StoredModel
 from fisherd.pipeline.chain import ANY_SOURCE
 from fisherd.pipeline.file import InputFile, Report, read_file
@@ -66,7 +66,7 @@ class Identifier:
         if entry.error:
             return [failure(entry, f"cannot be read: {entry.error}")]
         path = self._job.locate(entry.path)
-        opener = partial(pictures.open_plain_file, path)
+        opener = partial(open_plain_file, path)
         file = InputFile(opener, printable(entry.path), SOURCE, self._job.zero)
         events, in_photo = Events(), []
         for event, subject in self._read(entry, file):

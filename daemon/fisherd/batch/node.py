@@ -14,7 +14,7 @@ from fisherd.batch.listing import Entry
 from fisherd.batch.origin import Origin, difference, digest_of, software_of
 from fisherd.config.settings import Settings
 from fisherd.errors import FisherdError, MediaError
-from fisherd.media.pictures import open_plain_file
+from fisherd.media.plain_files import open_plain_file
 
 View = int | str  # a file's size, or why it cannot be opened
 

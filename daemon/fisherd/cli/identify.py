@@ -77,6 +77,8 @@ def identify(
     if output:
         counts = f"{tally.earlier} done before, {tally.failed} with an error"
         note(f"{output} has the events of {plural(tally.total, 'file')}: {counts}")
+        if tally.failed:
+            note("`fisherd search`, with --errors, lists the files that had one.")
     if draw and tally.read:
         note(f"The annotated pictures are in {draw}")
     if missing := [path for path in paths if not os.path.lexists(path)]:

@@ -32,7 +32,9 @@ def run(config: Path | None, **flags: Any) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # there is nothing to save yet
     from fisherd.config.loading import configure
+    from fisherd.media.memory import use_few_heaps
 
+    use_few_heaps()
     configuration, lock = handed_over() or (configure(config, **flags), None)
     settings = configuration.settings
 

@@ -8,6 +8,7 @@ from fisherd.errors import ConfigError, MediaError
 from fisherd.household.requests import Offered, PhotoReport
 from fisherd.media import pictures
 from fisherd.media.kinds import picture_or_frames
+from fisherd.media.plain_files import open_plain_file
 from fisherd.media.tree import Unreadable, entries_in
 from fisherd.people.picking import pick_views
 from fisherd.sources.camera import capture
@@ -26,7 +27,7 @@ def capture_views(camera: capture.Camera, seconds: float) -> list[Offered]:
 
 
 def _from_file(path: str) -> list[Offered]:
-    with pictures.open_plain_file(path) as file:
+    with open_plain_file(path) as file:
         media = picture_or_frames(file, CLIP_FRAMES_A_SECOND)
         if not isinstance(media, pictures.Picture):
             return _numbered(f"{printable(path)}, view", pick_views(media))

@@ -12,7 +12,7 @@ from fisherd.household.changes import Change
 from fisherd.household.edits import FolderEdit
 from fisherd.household.operations import Household
 from fisherd.household.requests import RemovePhoto
-from fisherd.media.pictures import open_plain_file
+from fisherd.media.plain_files import open_plain_file
 from fisherd.people.folder import real_paths
 from fisherd.system.file_names import printable
 

@@ -1,6 +1,7 @@
 """The memory that the decoders share, so that any number of large files fit in a fixed limit."""
 
 import ctypes
+import os
 import threading
 import time
 from collections import deque
@@ -16,8 +17,15 @@ SHARED_BYTES = 400_000_000
 PROCESS_BYTES = 200_000_000  # a larger picture takes turns with those of the child processes too
 FREE_BYTES = 40_000_000  # so little is not counted: ordinary files never wait
 TURN_SECONDS = 3.0
+HEAPS, _M_ARENA_MAX = 2, -8
 
 _libc = ctypes.CDLL(None)
+
+
+def use_few_heaps() -> None:
+    """Or the C library keeps one for each thread, and none gives back what it has once held."""
+    _libc.mallopt(_M_ARENA_MAX, HEAPS)
+    os.environ["MALLOC_ARENA_MAX"] = str(HEAPS)  # for child processes
 
 
 def check(size: int, what: str) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from fisherd.domain import Array, Box, Frame, Size
 from fisherd.errors import MediaError, TooLargeError
 from fisherd.media import formats, jpeg, memory
 from fisherd.media.excerpts import with_ending
+from fisherd.media.plain_files import open_plain_file
 
 MAX_BYTES = 200_000_000
 WORKING_SIDE = 2800  # a photo is halved until its longer side is below this, but twice at most
@@ -35,16 +35,6 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _loading = threading.Lock()
-
-
-def open_plain_file(path: Path | str, *, follow_links: bool = True) -> BinaryIO:
-    flags = os.O_RDONLY | os.O_NONBLOCK | (0 if follow_links else os.O_NOFOLLOW)
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise MediaError("not an ordinary file")
-        return os.fdopen(os.open(path, flags), "rb")
-    except OSError as error:
-        raise MediaError(f"cannot be read: {error.strerror}") from None
 
 
 def _shrinking(size: Size) -> int:
@@ -205,6 +195,12 @@ def decode(file: BinaryIO) -> Frame:
 
 def decode_colour(file: BinaryIO) -> Image.Image:
     return Picture(file).colour()
+
+
+def colour_of(frame: Frame) -> Image.Image:
+    """In colour, if it can be had so."""
+    picture: Image.Image = frame.in_colour() if frame.in_colour else Image.fromarray(frame.image)
+    return picture
 
 
 def _unread_jpeg(picture: Image.Image) -> bytes | None:

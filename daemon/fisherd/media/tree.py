@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from fisherd.errors import MediaError
-from fisherd.media.pictures import open_plain_file
+from fisherd.media.plain_files import open_plain_file
 from fisherd.system.file_names import is_clutter, natural_order
 
 DEEPEST = 100

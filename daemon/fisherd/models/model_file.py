@@ -13,7 +13,7 @@ import numpy as np
 from fisherd.config.settings import ModelOptions
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.errors import ConfigError, FisherdError, MediaError, ModelError
-from fisherd.media import pictures
+from fisherd.media.plain_files import open_plain_file
 from fisherd.models.fitting import Enrolled, fit_enrolled, line_weights
 from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
 from fisherd.recognition.model import Model
@@ -172,7 +172,7 @@ def _check(header: _Header, arrays: dict[str, Floats]) -> None:
 
 
 def _read(path: Path, *, with_chips: bool) -> tuple[_Header, dict[str, Floats]]:
-    with pictures.open_plain_file(path) as file, np.lib.npyio.NpzFile(file) as archive:
+    with open_plain_file(path) as file, np.lib.npyio.NpzFile(file) as archive:
         members = archive.zip.infolist() if archive.zip else []
         packed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
         limit = MAX_BYTES // 10 if packed else MAX_BYTES

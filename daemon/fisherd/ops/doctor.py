@@ -96,9 +96,7 @@ def _folder(name: str, source: SourceSettings, settings: Settings) -> Iterator[F
 
 
 def _camera(name: str, source: SourceSettings, *, daemon_runs: bool) -> Iterator[Finding]:
-    with capture.opened(source) as sink:
-        sink.wait()
-        time.sleep(1 if sink.frame and source.kind == "camera" else 0)  # for its exposure to settle
+    sink = capture.try_once(source)
     if sink.frame:
         yield _picture(name, "a frame", sink.frame)
     elif daemon_runs and "busy" in (sink.cause or ""):
@@ -166,9 +164,8 @@ def _model(settings: Settings) -> Iterator[Finding]:
     stored = model_file.load(settings.model_path, settings.weights_folders)
     stored.recogniser(settings.weights_folders)
     count, skipped = plural(len(stored.model.names), "person", "people"), len(stored.origin.skipped)
-    text = (
-        f"{stored.id}: {count}, {stored.model.options.features} features, {skipped} photos skipped"
-    )
+    kind = stored.model.options.features
+    text = f"{stored.id}: {count}, {kind} features, {plural(skipped, 'photo')} skipped"
     yield Finding(
         "model", text, None if stored.model.names else "Run: fisherd enroll NAME PHOTO..."
     )

@@ -14,6 +14,7 @@ import numpy as np
 from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, SURELY_A_FACE, Floats, View
 from fisherd.errors import MediaError
 from fisherd.media import pictures
+from fisherd.media.plain_files import open_plain_file
 from fisherd.people.face_cache import FaceCache
 from fisherd.people.folder import Photo
 from fisherd.pipeline.chain import Observer
@@ -75,7 +76,7 @@ def examine(file: BinaryIO, observer: Observer) -> Examined:
 
 def _examine_path(path: Path, observer: Observer) -> Examined:
     try:
-        with pictures.open_plain_file(path) as file:
+        with open_plain_file(path) as file:
             return examine(file, observer)
     except MediaError as error:
         return Examined(np.empty(0, _record(observer.kind)), str(error))

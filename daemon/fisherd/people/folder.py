@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fisherd.domain import NOBODY
 from fisherd.errors import PeopleError
+from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.people import names
 from fisherd.system.file_names import is_clutter, printable
 
@@ -78,9 +79,6 @@ def without_photos(folder: Path, with_photos: Iterable[str]) -> list[str]:
 
 
 def _files_under(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
-    # It loads NumPy and Pillow, which commands that only need names should not wait for.
-    from fisherd.media.tree import Found, Tree, Unreadable
-
     for entry in Tree(folder, trust_links=True).walk():
         if isinstance(entry, Unreadable):  # a model without someone would call them a stranger
             raise entry.error

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -106,8 +106,7 @@ class Cutter:
     @cached_property
     def _colour(self) -> Image.Image:
         with suppress(MediaError):  # as when memory is short; the faces were found all the same
-            if self.frame.in_colour:
-                return cast(Image.Image, self.frame.in_colour())
+            return pictures.colour_of(self.frame)
         return Image.fromarray(self.frame.image)
 
     @cached_property

@@ -14,6 +14,7 @@ from fisherd import protocol
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Departure, Frame, Region
 from fisherd.events.publisher import Batch
+from fisherd.media.pictures import colour_of
 from fisherd.pipeline.chain import prepared, rotated
 from fisherd.pipeline.file import Report
 from fisherd.pipeline.video import Happening, Presence, VideoPipeline
@@ -30,7 +31,6 @@ LET_GO_SECONDS = 1.0  # for a device to be closed; a reader that hangs is not wa
 
 class Arrival(NamedTuple):
     frame: Frame
-    in_colour: Callable[[], Image]
     at: float
     zero: float  # the wall time at which the frames' clock read zero
 
@@ -71,7 +71,7 @@ class CameraRunner(Runner):
 
     def _in_colour(self, arrival: Arrival) -> Image:
         with self._colouring:
-            return arrival.in_colour()
+            return colour_of(arrival.frame)
 
     def in_view(self) -> list[tuple[Presence, str | None]]:
         """Each face that is being followed, with its person's present name."""
@@ -89,10 +89,10 @@ class CameraRunner(Runner):
         if dropped:
             self._dropped.inc()
 
-    def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None:
+    def offer(self, frame: Frame, *, patient: bool) -> None:
         now = time.monotonic()  # a live frame's time is on this clock, and with HLS it is earlier
         zero = time.time() - (frame.seconds if self.reader.is_file else now)
-        self.newest = Arrival(frame, in_colour, now, zero)
+        self.newest = Arrival(frame, now, zero)
         with self._taken:
             if patient:
                 self._taken.wait_for(lambda: not self._inbox, timeout=1)

@@ -36,7 +36,7 @@ from fisherd.service.retries import resume_changes, retry_changes
 from fisherd.service.runner import Shared
 from fisherd.service.sources import STUCK_SECONDS, Sources
 from fisherd.system import state
-from fisherd.system.text import for_terminal
+from fisherd.system.text import for_terminal, plural
 from fisherd.visits.history import last_seen_at
 from fisherd.visits.recent import RecentFaces
 
@@ -139,11 +139,11 @@ class Daemon:
         people, skipped = stored.model.names, len(stored.origin.skipped)
         self._enrolled = frozenset(people)
         log.info(
-            "Model %s is loaded: %d people, %s features.%s",
+            "Model %s is loaded: %s, %s features.%s",
             stored.id,
-            len(people),
+            plural(len(people), "person", "people"),
             stored.model.options.features,
-            f" {skipped} photos were skipped; `fisherd people` says why." if skipped else "",
+            f" {plural(skipped, 'photo')} skipped; `fisherd people` says why." if skipped else "",
         )
         for note in stored.origin.notes:
             log.warning("%s", note)

@@ -1,7 +1,6 @@
 """The operations on cameras that the page offers. Their results never hold a password."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from fisherd.config.settings import check_regions
 from fisherd.domain import Region, Size
 from fisherd.errors import ConfigError, FisherdError, NotFoundError
 from fisherd.media import pictures
+from fisherd.media.pictures import colour_of
 from fisherd.service.lineup import Lineup
 from fisherd.service.sources import Sources
 from fisherd.sources.added import addresses, choices, store
@@ -174,14 +174,11 @@ class PageCameras:
         if not self._trials.acquire(blocking=False):
             raise FisherdError("other tests are still waiting for their cameras; try again shortly")
         try:
-            with capture.opened(source) as sink:
-                sink.wait()
-                if sink.frame and source.kind == "camera":
-                    time.sleep(1)  # for its exposure to settle
+            sink = capture.try_once(source)
         finally:
             self._trials.release()
-        if sink.in_colour:
-            return TrialResult(*preview_of(sink.in_colour(), trial.rotate))
+        if sink.frame:
+            return TrialResult(*preview_of(colour_of(sink.frame), trial.rotate))
         from fisherd.sources.camera import causes  # FFmpeg is large
 
         certificate = causes.fingerprint_in(sink.cause)

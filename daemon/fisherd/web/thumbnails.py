@@ -11,6 +11,7 @@ from fisherd import protocol
 from fisherd.domain import Box
 from fisherd.errors import MediaError
 from fisherd.media import pictures
+from fisherd.media.plain_files import open_plain_file
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.people.examine import Examined, examine
@@ -68,7 +69,7 @@ class Thumbnails:
         if self._settings.model:  # its photos are on another machine
             return None
         try:
-            with pictures.open_plain_file(self._settings.people / path) as file:
+            with open_plain_file(self._settings.people / path) as file:
                 status = os.fstat(file.fileno())
                 key = path, status.st_size, status.st_mtime_ns
                 if (jpeg := self._kept.get(key)) is None:

@@ -34,7 +34,7 @@ def test_stills_are_polled_politely_and_a_refusal_or_two_is_borne(picture):
     ):
         eventually(lambda: len(web.requests) > 7)
     assert not sink.causes
-    assert sink.in_colour().size == sink.frames[0].image.shape[::-1] == (320, 240)
+    assert sink.frames[0].in_colour().size == sink.frames[0].image.shape[::-1] == (320, 240)
     logged_in = [request.at for request in web.requests if request.login]
     assert len(logged_in) == len(web.requests) - 1
     assert len(logged_in) - 2 <= 2 * (logged_in[-1] - logged_in[0])

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from PIL.Image import Image
-
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame
 from fisherd.errors import MediaError
@@ -25,7 +23,6 @@ class NewestFrame:
     """A camera's sink that only keeps the last frame, and the last fault."""
 
     frame: Frame | None = None
-    in_colour: Callable[[], Image] | None = None
     cause: str | None = None
 
     def wait(self) -> None:
@@ -43,8 +40,8 @@ class NewestFrame:
     def frame_read(self, *, dropped: bool) -> None:
         pass
 
-    def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None:
-        self.in_colour, self.frame = in_colour, frame
+    def offer(self, frame: Frame, *, patient: bool) -> None:
+        self.frame = frame
 
 
 @contextmanager
@@ -60,6 +57,15 @@ def opened(source: SourceSettings) -> Iterator[NewestFrame]:
     finally:
         stop.set()
         reader.join(1)
+
+
+def try_once(source: SourceSettings) -> NewestFrame:
+    """Open a camera for one frame, or for the fault that it gives."""
+    with opened(source) as sink:
+        sink.wait()
+        if sink.frame and source.kind == "camera":
+            time.sleep(1)  # for its exposure to settle
+    return sink
 
 
 def frames_of(camera: Camera, seconds: float) -> Iterator[Frame]:

@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from PIL.Image import Image
-
 from fisherd.domain import Frame
 
 
 class Shot(NamedTuple):
     frame: Frame
-    in_colour: Callable[[], Image]
     stamp: int | None = None  # on the camera's own clock, if it has one
     is_due: bool = True  # or else it is over `max_fps`
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import av
@@ -17,7 +16,6 @@ from fisherd.media.videos import (
     RateCap,
     decoded_frames,
     pixel_aspect,
-    to_colour,
     to_frame,
     video_stream,
 )
@@ -34,9 +32,7 @@ MUTE_DOUBT_SECONDS = 5.0
 def shot_of(
     stream: av.VideoStream, decoded: av.VideoFrame, seconds: float, *, is_due: bool = True
 ) -> Shot:
-    aspect = pixel_aspect(stream)
-    in_colour = partial(to_colour, decoded, aspect)
-    return Shot(to_frame(decoded, seconds, aspect), in_colour, decoded.pts, is_due)
+    return Shot(to_frame(decoded, seconds, pixel_aspect(stream)), decoded.pts, is_due)
 
 
 class SpacedCap:

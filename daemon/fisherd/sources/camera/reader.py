@@ -2,11 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import closing
 from typing import Protocol
-
-from PIL.Image import Image
 
 from fisherd.config.settings import SourceSettings
 from fisherd.domain import Frame
@@ -28,7 +25,7 @@ class FrameSink(Protocol):
     def went_up(self) -> None: ...
     def went_down(self, cause: str) -> None: ...
     def frame_read(self, *, dropped: bool) -> None: ...
-    def offer(self, frame: Frame, in_colour: Callable[[], Image], *, patient: bool) -> None: ...
+    def offer(self, frame: Frame, *, patient: bool) -> None: ...
 
 
 class CameraReader(threading.Thread):
@@ -86,7 +83,7 @@ class CameraReader(threading.Thread):
                         break
                     self._sink.went_up()
                     shot = shot_of(stream, decoded, seconds)
-                    self._sink.offer(shot.frame, shot.in_colour, patient=early > -1)
+                    self._sink.offer(shot.frame, patient=early > -1)
         return "the video ended"
 
     def _watch(self) -> str:
@@ -110,7 +107,7 @@ class CameraReader(threading.Thread):
                     self._failures, moving_at = 0, frame.seconds
                     self._sink.went_up()
                     if shot.is_due:
-                        self._sink.offer(frame, shot.in_colour, patient=False)
+                        self._sink.offer(frame, patient=False)
                 elif frame.seconds - moving_at > RECONNECT_IF_FROZEN_SECONDS:
                     return causes.FROZEN  # a new connection may cure it
                 else:

@@ -77,7 +77,7 @@ class Stills(Feed):
 
 def _decode(data: bytes) -> Shot:
     try:
-        return Shot(pictures.decode(io.BytesIO(data)), partial(_in_colour, data))
+        return Shot(replace(pictures.decode(io.BytesIO(data)), in_colour=partial(_in_colour, data)))
     except TooLargeError:
         raise
     except MediaError:

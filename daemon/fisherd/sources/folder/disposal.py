@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fisherd.errors import MediaError
-from fisherd.media.pictures import open_plain_file
+from fisherd.media.plain_files import open_plain_file
 from fisherd.sources.folder.enrolled import EnrolledFiles
 from fisherd.system.atomic import partial_beside, sync_folder
 from fisherd.system.file_names import unused_path
