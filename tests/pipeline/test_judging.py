@@ -98,6 +98,21 @@ def test_sface_names_whom_the_first_pass_does_not_know(recogniser, steps, is_nam
     assert camera.play(EMPTY).story() == [(1, "Ann"), (1, "left")]
 
 
+def test_a_glance_does_not_overrule_sface(recogniser, monkeypatch):
+    """A double takes Ann's place, whom only SFace can tell from her."""
+    frames = [scene([(face("Ann", 7), 100 + 3 * (i % 9), 100)]) for i in range(120)]
+    camera = Camera(recogniser).play(frames[:20])
+    (double,) = recogniser.photo(photo_of(face(35, 7)))
+    description = recogniser.observer.complete(double.sample)
+
+    def complete(sample):
+        sample.description = sample.description or description
+        return sample.description
+
+    monkeypatch.setattr(recogniser.observer, "complete", complete)
+    assert camera.play(frames[20:]).story()[:2] == [(1, "Ann"), (1, "left")]
+
+
 def test_a_burst_describes_no_photo_twice(recogniser, described):
     photos = [recogniser.photo(photo_of(face("Ann", number))) for number in (7, 8, 9)]
     assert story(recogniser, photos) == [(2, "Ann")]

@@ -177,11 +177,8 @@ class Recogniser:
     def answer(self, samples: Sequence[Sample]) -> Match:
         """For views that are judged only once, as a photo's is."""
         first = self.first_answer(samples)
-        return (
-            self.match(samples)
-            if self.model.first_pass and not dismisses(first, samples)
-            else first
-        )
+        is_final = not self.model.first_pass or dismisses(first, samples)
+        return first if is_final else self.match(samples)
 
     def photo(self, frame: Frame, source: SourceSettings = ANY_SOURCE) -> list[Sighting]:
         frame = rotated(frame, source.rotate)

@@ -46,7 +46,9 @@ def is_confirmed_at_a_glance(
     sample: Sample, evidence: vote.Evidence, recogniser: Recogniser
 ) -> bool:
     """A named face looks as it did in the views that named it, and the first pass agrees."""
-    if sample.description or not (evidence.name and evidence.described) or is_overdue(evidence):
+    if sample.description or not (evidence.name and evidence.described):
+        return False
+    if evidence.doubted_since is not None or is_overdue(evidence):
         return False
     first = recogniser.first_answer([sample])
     least = SAME_PERSON if first.name else VERY_ALIKE
