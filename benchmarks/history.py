@@ -19,7 +19,7 @@ from benchmarks.measure import cost, percent_of_a_core, vitals
 from fisherd import protocol
 from fisherd.config.settings import ModelOptions, Settings
 from fisherd.events.recorder import Recorder
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.recognition.projection import unit_rows
 from fisherd.visits.packing import packed
 from fisherd.visits.picture_files import Note, PictureFiles, new_id

@@ -14,7 +14,8 @@ from fisherd.media import pictures
 from fisherd.models import training
 from fisherd.people.examine import examine
 from fisherd.people.folder import Photo, scan_people
-from fisherd.pipeline.chain import Observer, Recogniser, allow_for_view
+from fisherd.pipeline.chain import Recogniser, allow_for_view
+from fisherd.pipeline.observer import Observer
 
 
 class Photos(NamedTuple):

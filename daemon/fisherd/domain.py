@@ -77,7 +77,7 @@ class Frame:
     """An upright grey picture, `shrunk` times smaller than its source.
 
     A video's range and pixels are left as they come, since most frames are never looked at.
-    `pipeline.chain.prepared` puts both right.
+    `pipeline.frames.prepared` puts both right.
     """
 
     image: Grey

@@ -13,7 +13,7 @@ from fisherd.domain import Box
 from fisherd.media import pictures
 from fisherd.people.examine import examine_all
 from fisherd.people.folder import scan_people
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.protocol import seconds_of
 from fisherd.vision import network
 from fisherd.vision.detect import Detector

@@ -20,8 +20,8 @@ from fisherd.household.operations import Household
 from fisherd.household.visit_desk import VisitDesk
 from fisherd.media.plain_files import open_plain_file
 from fisherd.models import background, reloader
-from fisherd.pipeline.chain import ANY_SOURCE
 from fisherd.pipeline.file import InputFile, read_file
+from fisherd.pipeline.observer import ANY_SOURCE
 from fisherd.visits import history, keeping
 from fisherd.visits.recent import RecentFaces
 

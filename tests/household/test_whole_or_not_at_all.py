@@ -19,7 +19,7 @@ from fisherd.config.settings import ModelOptions
 from fisherd.errors import FisherdError
 from fisherd.household import requests
 from fisherd.media import pictures
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.visits import history
 from tests.harness import faces
 from tests.harness.household import Killed, Site, failing, offered, traces_of

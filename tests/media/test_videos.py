@@ -8,7 +8,7 @@ from PIL import Image
 
 from fisherd.errors import MediaError
 from fisherd.media import clips, memory, videos
-from fisherd.pipeline.chain import prepared, rotated
+from fisherd.pipeline.frames import prepared, rotated
 from tests.harness import program
 from tests.harness.files import ffmpeg
 
@@ -63,7 +63,7 @@ def test_the_cap_does_not_fall_in_step_with_a_beat(rate, beat):
 
 
 def first_frame(path):
-    with path.open("rb") as file, videos.open_input(file, videos.FILE_OPTIONS) as container:
+    with path.open("rb") as file, videos.open_clip(file) as container:
         stream = videos.video_stream(container)
         decoded, _ = next(videos.decoded_frames(stream, container.demux(stream)))
         return decoded, videos.pixel_aspect(stream)
@@ -128,8 +128,8 @@ def test_clips_that_take_the_memory_from_each_other_lose_no_frame(
     def read():
         return ((f.seconds, f.image.tobytes()) for f in clips.read_file(io.BytesIO(data), 10))
 
-    alone, opened, open_input = list(read()), [], videos.open_input
-    monkeypatch.setattr(videos, "open_input", lambda *given: opened.append(1) or open_input(*given))
+    alone, opened, open_clip = list(read()), [], videos.open_clip
+    monkeypatch.setattr(videos, "open_clip", lambda *given: opened.append(1) or open_clip(*given))
     for limit in ("FREE_BYTES", "SHARED_BYTES", "TURN_SECONDS"):
         monkeypatch.setattr(memory, limit, 0)
     monkeypatch.setattr(memory.Room, "prolong", lambda *_: None)

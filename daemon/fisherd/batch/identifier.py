@@ -13,8 +13,8 @@ from fisherd.domain import Sighting
 from fisherd.errors import MediaError
 from fisherd.media.plain_files import open_plain_file
 from fisherd.models.model_file import StoredModel
-from fisherd.pipeline.chain import ANY_SOURCE
 from fisherd.pipeline.file import InputFile, Report, read_file
+from fisherd.pipeline.observer import ANY_SOURCE
 from fisherd.protocol import File, Identity, Left
 from fisherd.system.file_names import printable
 

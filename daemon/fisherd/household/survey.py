@@ -13,7 +13,7 @@ from fisherd.people.examine import examine_all
 from fisherd.people.folder import denied_name, owners_in, scan_people, without_photos
 from fisherd.people.name_changes import PersonName
 from fisherd.people.screening import Outcome, by_person, in_use, screen
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 
 
 class Survey:

@@ -89,7 +89,7 @@ class _Clip:
     def _open(self) -> Iterator[av.VideoFrame]:
         self._file.seek(0)
         try:
-            self._container = videos.open_input(self._file, videos.FILE_OPTIONS)
+            self._container = videos.open_clip(self._file)
         except (av.FFmpegError, OSError):
             message = "not a picture or video in a known format, or cut short"
             raise UnknownFormatError(message) from None

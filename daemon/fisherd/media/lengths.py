@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import av
 
-from fisherd.media.videos import FILE_OPTIONS, open_input
+from fisherd.media.videos import open_clip
 
 USUAL_BYTES_A_SECOND = 250_000
 
@@ -15,7 +15,7 @@ def rough_seconds(file: BinaryIO) -> float:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     try:
-        with open_input(file, FILE_OPTIONS) as container:
+        with open_clip(file) as container:
             return (container.duration or 0) / av.time_base or size / USUAL_BYTES_A_SECOND
     except (av.FFmpegError, OSError):
         return 0.0

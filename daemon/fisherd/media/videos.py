@@ -48,18 +48,19 @@ class RateCap:
 
 
 def open_input(
-    place: str | BinaryIO, options: dict[str, str], **more: Any
+    place: str | BinaryIO, options: dict[str, str], *, skip_frame: str = "default", **more: Any
 ) -> av.container.InputContainer:
-    # Cameras write titles that are not UTF-8. Python 3.11's last PyAV must be told to bear it.
-    if av.__version__.startswith("18."):
-        more["metadata_errors"] = "replace"
-    probing = {"max_pixels": str(MAX_FRAME_PIXELS)}  # FFmpeg decodes a little as it opens
-    if options is FILE_OPTIONS:  # a file begins with a key frame, which tells all that is needed
-        probing["skip_frame"] = "nokey"
+    # FFmpeg decodes a little as it opens.
+    probing = {"max_pixels": str(MAX_FRAME_PIXELS), "skip_frame": skip_frame}
     container: av.container.InputContainer = av.open(
         place, "r", options=probing, container_options=options, **more
     )
     return container
+
+
+def open_clip(file: str | BinaryIO) -> av.container.InputContainer:
+    """A video file. Its first key frame tells all that is needed."""
+    return open_input(file, FILE_OPTIONS, skip_frame="nokey")
 
 
 def pixel_aspect(stream: av.VideoStream) -> float:

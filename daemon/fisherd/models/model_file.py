@@ -15,7 +15,8 @@ from fisherd.domain import CHIP_HEIGHT, CHIP_WIDTH, Floats
 from fisherd.errors import ConfigError, FisherdError, MediaError, ModelError
 from fisherd.media.plain_files import open_plain_file
 from fisherd.models.fitting import Enrolled, fit_enrolled, line_weights
-from fisherd.pipeline.chain import Observer, Recogniser, Stopwatch
+from fisherd.pipeline.chain import Recogniser
+from fisherd.pipeline.observer import Observer, Stopwatch
 from fisherd.recognition.model import Model
 from fisherd.recognition.projection import Projection
 from fisherd.recognition.weights import Slopes

@@ -17,7 +17,8 @@ from fisherd.models import model_file, training
 from fisherd.models.background import train_in_child
 from fisherd.models.model_file import StoredModel
 from fisherd.people.folder import identity_of, scan_people
-from fisherd.pipeline.chain import Recogniser, Stopwatch
+from fisherd.pipeline.chain import Recogniser
+from fisherd.pipeline.observer import Stopwatch
 from fisherd.system.atomic import PARTIAL_FILES, clear_partial_files
 from fisherd.system.watching import SCAN_SECONDS, Watch, pause_after_scan
 from fisherd.vision.network import build_id

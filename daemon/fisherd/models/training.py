@@ -15,7 +15,7 @@ from fisherd.models.model_file import Origin, StoredModel
 from fisherd.people.examine import Examined, Progress, examine_all
 from fisherd.people.folder import Photo, identity_of, scan_people
 from fisherd.people.screening import screen
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.system.file_names import natural_order, printable
 from fisherd.vision import features
 from fisherd.vision.network import build_id

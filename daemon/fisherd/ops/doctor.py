@@ -24,7 +24,8 @@ from fisherd.media.pictures import Picture
 from fisherd.media.tree import Found, Tree, Unreadable
 from fisherd.models import model_file
 from fisherd.models.advice import sface_advice
-from fisherd.pipeline.chain import Observer, prepared
+from fisherd.pipeline.frames import prepared
+from fisherd.pipeline.observer import Observer
 from fisherd.service import control
 from fisherd.sources.added import store
 from fisherd.sources.camera import capture

@@ -17,7 +17,7 @@ from fisherd.media import pictures
 from fisherd.media.plain_files import open_plain_file
 from fisherd.people.face_cache import FaceCache
 from fisherd.people.folder import Photo
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.vision.features import SIZES
 from fisherd.vision.network import build_id
 

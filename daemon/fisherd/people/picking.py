@@ -11,8 +11,9 @@ from fisherd.errors import MediaError
 from fisherd.media import pictures
 from fisherd.people.examine import subjects
 from fisherd.people.likeness import AGREES
-from fisherd.pipeline.chain import ANY_SOURCE, Observer, is_wanted, prepared, rotated
 from fisherd.pipeline.cuttings import face_crop
+from fisherd.pipeline.frames import prepared, rotated
+from fisherd.pipeline.observer import ANY_SOURCE, Observer, is_wanted
 
 MOST_VIEWS = 8
 MOST_CANDIDATES = 400

@@ -1,20 +1,14 @@
 """The chain from a picture to verdicts, as every mode takes it."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from pathlib import Path
 
-import cv2
 import numpy as np
 
-from fisherd.config.settings import ModelOptions, SourceSettings
+from fisherd.config.settings import SourceSettings
 from fisherd.domain import (
-    Box,
     Description,
-    Face,
     Faceprint,
     Frame,
     Match,
@@ -24,108 +18,10 @@ from fisherd.domain import (
     View,
 )
 from fisherd.pipeline.cuttings import Cutter
+from fisherd.pipeline.frames import rotated
+from fisherd.pipeline.observer import ANY_SOURCE, Observer
 from fisherd.recognition.model import Model
 from fisherd.tracking import vote
-from fisherd.vision import features
-from fisherd.vision.align import resize_to_chip
-from fisherd.vision.detect import Detector
-from fisherd.vision.quality import GATES, view_of
-from fisherd.vision.turning import turned
-
-Stopwatch = Callable[[str], AbstractContextManager[object]]
-ANY_SOURCE = SourceSettings("any")
-_STRETCH = 255 / 219  # from video's greys, 16 to 235, to the full range
-_detector = cache(Detector)
-
-
-def rotated(frame: Frame, degrees: int) -> Frame:
-    """Turned clockwise by a multiple of 90 degrees, before it is `prepared`."""
-    if not degrees:
-        return frame
-    size = frame.stretch_to
-    if size and degrees != 180:
-        size = size[1], size[0]
-    image, upright = turned(frame.image, -degrees // 90), frame.in_colour
-    in_colour = (lambda: upright().rotate(-degrees, expand=True)) if upright else None
-    return replace(frame, image=image, stretch_to=size, in_colour=in_colour)
-
-
-def prepared(frame: Frame) -> Frame:
-    """With the full range of greys and square pixels, as the networks need it."""
-    if frame.limited_range:
-        image = cv2.addWeighted(frame.image, _STRETCH, frame.image, 0, -16 * _STRETCH)
-        frame = replace(frame, image=image, limited_range=False)
-    if not frame.stretch_to:
-        return frame
-    image = cv2.resize(frame.image, frame.stretch_to, interpolation=cv2.INTER_CUBIC)
-    return replace(frame, image=image, stretch_to=None, stretched_from=frame.framing.size)
-
-
-def is_wanted(face: Face, frame: Frame, source: SourceSettings) -> bool:
-    height, width = frame.image.shape
-    x, y = face.box.centre.real / width, face.box.centre.imag / height
-    return face.box.size * frame.shrunk >= source.min_face and not any(
-        left <= x <= left + wide and top <= y <= top + high
-        for left, top, wide, high in source.ignore
-    )
-
-
-class Observer:
-    """The part of the chain that needs no enrolled people: faces, chips and features."""
-
-    def __init__(
-        self, options: ModelOptions, weights: Sequence[Path], stopwatch: Stopwatch = nullcontext
-    ) -> None:
-        self.kind = features.resolve(options.features, weights)
-        self.stopwatch = stopwatch
-        self._describer = features.describer(self.kind, weights)
-        self.detects = options.detector != "none"
-        self._detector = _detector() if self.detects else None
-
-    @cached_property
-    def space(self) -> str | None:
-        """Names the features, if they are learnt ones, which tell people apart with no model."""
-        if self.kind == "pixels":
-            return None
-        return f"{self.kind} {features.weights_id(self.kind)}" + " uncut" * (not self.detects)
-
-    def faces(self, frame: Frame, known: Sequence[Face] = (), *, search: bool = True) -> list[Face]:
-        if self._detector is None:
-            height, width = frame.image.shape
-            return [Face(Box(0, 0, width, height), np.zeros(5, complex), 1.0)]
-        with self.stopwatch("detect"):
-            return (self._detector.detect if search else self._detector.follow)(frame.image, known)
-
-    def view(self, frame: Frame, face: Face) -> View:
-        with self.stopwatch("align"):
-            if self._detector is None:
-                return View(face, resize_to_chip(frame.image))
-            return view_of(frame, face, GATES[self.kind])
-
-    def views(self, frame: Frame, source: SourceSettings = ANY_SOURCE) -> list[View]:
-        """Of the faces in a photo, whichever way up it is stored."""
-        if self._detector is None:
-            faces = self.faces(frame)
-        else:
-            with self.stopwatch("detect"):
-                faces = self._detector.detect_any_way_up(frame.image)
-        return [self.view(frame, face) for face in faces if is_wanted(face, frame, source)]
-
-    def describe(self, view: View) -> Description:
-        with self.stopwatch("features"):
-            return self._describer(view.chip)
-
-    def sample(self, view: View) -> Sample:
-        with self.stopwatch("features"):
-            glance = self._describer.glance(view.chip)
-        return Sample(view, glance, None if self._describer.complete else glance)
-
-    def complete(self, sample: Sample) -> Description:
-        """Its full description, which is made now if it has none yet."""
-        if not sample.description and self._describer.complete:
-            with self.stopwatch("features"):
-                sample.description = self._describer.complete(sample.view.chip, sample.glance)
-        return sample.description or sample.glance
 
 
 def allow_for_view(match: Match, unusable: Reason | None, weak: Reason | None) -> Match:

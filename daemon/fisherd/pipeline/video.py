@@ -15,9 +15,11 @@ from fisherd.domain import (
     Sighting,
     View,
 )
-from fisherd.pipeline.chain import Recogniser, is_wanted, prepared, rotated
+from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.cuttings import Cutter, Cutting
+from fisherd.pipeline.frames import prepared, rotated
 from fisherd.pipeline.judging import last_word, news_of
+from fisherd.pipeline.observer import is_wanted
 from fisherd.pipeline.same_person import compare, is_confirmed_at_a_glance, lost_track_of
 from fisherd.system.offbeat import offbeat
 from fisherd.tracking import vote

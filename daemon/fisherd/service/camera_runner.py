@@ -15,8 +15,8 @@ from fisherd.config.settings import SourceSettings
 from fisherd.domain import Departure, Frame, Region
 from fisherd.events.publisher import Batch
 from fisherd.media.pictures import colour_of
-from fisherd.pipeline.chain import prepared, rotated
 from fisherd.pipeline.file import Report
+from fisherd.pipeline.frames import prepared, rotated
 from fisherd.pipeline.video import Happening, Presence, VideoPipeline
 from fisherd.service.runner import Runner, Shared
 from fisherd.service.workers import Pool

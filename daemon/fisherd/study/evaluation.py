@@ -11,7 +11,8 @@ from fisherd.errors import FisherdError
 from fisherd.models import training
 from fisherd.people.examine import Examined, Progress, examine_all, faults_of
 from fisherd.people.folder import Photo, scan_people
-from fisherd.pipeline.chain import Observer, allow_for_view
+from fisherd.pipeline.chain import allow_for_view
+from fisherd.pipeline.observer import Observer
 from fisherd.recognition.model import Model
 from fisherd.study.folds import FOLDS, near_duplicate_groups, photo_folds
 from fisherd.study.summary import Summary, Trial, summarise

@@ -17,7 +17,7 @@ from fisherd.media import pictures
 from fisherd.models import training
 from fisherd.people.examine import Progress, examine_all
 from fisherd.people.folder import Photo, scan_people
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.study.split import Sample, Split
 from fisherd.system.file_names import natural_order
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from fisherd.domain import Box, Frame, View
 from fisherd.media import pictures
 from fisherd.media.excerpts import in_memory
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.visits.packing import packed
 from fisherd.visits.picture_files import Note
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from fisherd.domain import BestView
 from fisherd.errors import MediaError
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.visits.bystanders import Examiner
 from fisherd.visits.picture_files import Note, PictureFiles
 from fisherd.visits.shelf import Shelf

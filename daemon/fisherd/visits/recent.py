@@ -14,9 +14,10 @@ from fisherd.domain import BestView, Departure, Description, Faceprint, Grey, Si
 from fisherd.events.gate import Gate
 from fisherd.media import pictures
 from fisherd.people.name_changes import Forgetting, NameChange
-from fisherd.pipeline.chain import Observer, Recogniser
+from fisherd.pipeline.chain import Recogniser
 from fisherd.pipeline.cuttings import quality_of
 from fisherd.pipeline.file import Report
+from fisherd.pipeline.observer import Observer
 from fisherd.protocol import Event, Identity, seconds_of
 from fisherd.visits.face_search import FaceSearch
 from fisherd.visits.history import Visit

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from fisherd.config.settings import Settings
 from fisherd.domain import BestView, Sighting
 from fisherd.errors import FisherdError
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.visits import keeping
 from fisherd.visits.face_search import FaceSearch
 from fisherd.visits.finishing import Finisher

@@ -15,7 +15,7 @@ from fisherd.media.plain_files import open_plain_file
 from fisherd.models.model_file import StoredModel
 from fisherd.models.reloader import Reloader
 from fisherd.people.examine import Examined, examine
-from fisherd.pipeline.chain import Observer
+from fisherd.pipeline.observer import Observer
 from fisherd.recognition import knn
 
 SIDE = 224

@@ -9,7 +9,7 @@ import av.container
 
 from fisherd.config.settings import SourceSettings
 from fisherd.errors import MediaError
-from fisherd.media.videos import FILE_OPTIONS, open_input
+from fisherd.media.videos import open_clip, open_input
 from fisherd.sources.camera.address import parse
 from fisherd.sources.camera.feed import Feed
 from fisherd.sources.camera.link import Link
@@ -31,7 +31,7 @@ def open_file(path: str) -> av.container.InputContainer:
     if not os.path.isfile(path):
         raise MediaError("no such video file")
     try:
-        return open_input(path, FILE_OPTIONS)
+        return open_clip(path)
     except ValueError:
         raise MediaError("not a video; for photos, give their folder") from None
 
