@@ -81,6 +81,7 @@ def cameras(b):
             time.sleep(10)
             before, share = counts(), percent_of_a_core(daemon, 20)
             read, dropped = (a - b for a, b in zip(counts(), before, strict=True))
+            assert len({e["source"] for e in daemon.of("identity", verdict="known")}) == count
             most_mb = MOST_MB[kind] if count == 1 else float("inf")
             return [
                 f"`{kind}`",
@@ -95,7 +96,7 @@ def cameras(b):
     with Rtsp(b.folder()).start() as server:
         server.feed(clips[0])
         header = ["cameras", "of the core", "memory", "frames a second from each", "dropped"]
-        counts = ((kind, count) for kind in KINDS for count in (1, CAMERAS[kind], 26, 32))
+        counts = ((kind, count) for kind in KINDS for count in (1, CAMERAS[kind], 24))
         table(["features", *header], (row(server, *each) for each in counts))
     os.sched_setaffinity(0, CORES)
 

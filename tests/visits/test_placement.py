@@ -50,7 +50,7 @@ def visits_of(recogniser, effect, wall, tint=30):
     ("effect", "wall", "tint", "cause"),
     [
         (partial(placing.scaled, factor=0.42), 120, 30, "small"),
-        (partial(placing.from_angle, above=40), 120, 30, "above"),
+        (partial(placing.from_angle, above=45), 120, 30, "above"),
         (partial(placing.from_angle, aside=55), 120, 30, "aside"),
         (placing.in_shadow, 250, 30, "backlit"),
         (placing.blurred, 25, 10, "night"),

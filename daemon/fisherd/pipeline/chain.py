@@ -98,5 +98,6 @@ class Recogniser:
         if not (ballot and self.observer.space):
             return None
         features, clarities = zip(*map(self.observer.complete, ballot), strict=True)
-        mean = Description(np.mean(features, axis=0), sum(clarities) / len(ballot))
+        total = sum(features[1:], features[0])
+        mean = Description(total / len(ballot), sum(clarities) / len(ballot))
         return Faceprint(self.observer.space, mean, all(sample.view.weak for sample in samples))

@@ -52,13 +52,16 @@ class PersonIndex:
 
     def ranked(self, probe: Floats) -> list[Candidate]:
         """The likeliest people, best first. In a large gallery their centres pick a shortlist."""
-        people: range | list[int] = range(len(self._centres))
+        starts, people = self._starts, range(len(self._centres))
         if len(people) > SHORTLIST:
-            people = np.argpartition(self._centres @ probe, -SHORTLIST)[-SHORTLIST:].tolist()
+            shortlist = np.argpartition(self._centres @ probe, -SHORTLIST)[-SHORTLIST:].tolist()
+            own = {n: (self._points[starts[n] : starts[n + 1]] @ probe).tolist() for n in shortlist}
+        else:
+            every = (self._points @ probe).tolist()
+            own = {n: every[starts[n] : starts[n + 1]] for n in people}
         found = []
-        for label in people:
-            start = self._starts[label]
-            cosines = (self._points[start : self._starts[label + 1]] @ probe).tolist()
+        for label, cosines in own.items():
             best = sorted(cosines)[-NEAREST_PHOTOS:]
-            found.append(Candidate(label, sum(best) / len(best), start + cosines.index(best[-1])))
+            photo = starts[label] + cosines.index(best[-1])
+            found.append(Candidate(label, sum(best) / len(best), photo))
         return sorted(found, key=lambda candidate: -candidate.score)

@@ -11,7 +11,7 @@ from fisherd.domain import SURELY_A_FACE, Box, Face, Grey
 from fisherd.vision import turning
 from fisherd.vision.align import cut_patch
 from fisherd.vision.finder import Finder
-from fisherd.vision.geometry import CHECKER_CENTRE, CHECKER_SIDE, CHECKER_UNIT, Pose, Poses, tilt_of
+from fisherd.vision.geometry import CHECKER_SIDE, CHECKER_UNIT, Pose, Poses, tilt_of
 from fisherd.vision.network import WEIGHTS, Network
 
 LEAST_CONFIDENCE = 0.9
@@ -151,7 +151,7 @@ class Detector:
         patch = cut_patch(image, to_patch, CHECKER_SIDE, CHECKER_SIDE)
         output = self._checker(patch.astype(np.float32)[None, None])[0].astype(float)
         logit, covered, blur, noise, log_width, log_height = output[:6].tolist()
-        points = to_patch.inverse().apply(output[6:].view(complex) * CHECKER_UNIT + CHECKER_CENTRE)
+        points = output[6:].view(complex) * (CHECKER_UNIT / to_patch.a) + pose.centre
         centre = complex(points[0])
         width, height = pose.size * math.exp(log_width), pose.size * math.exp(log_height)
         box = Box(centre.real - width / 2, centre.imag - height / 2, width, height)

@@ -65,11 +65,14 @@ class Finder:
 
     def _search(self, level: Grey, scale: int, least_logit: float) -> list[tuple[float, Pose]]:
         below, beside = (-side % (2 * FINDER_STRIDE) for side in level.shape)
-        maps = self._maps(cv2.copyMakeBorder(level, 0, below, 0, beside, cv2.BORDER_REPLICATE))
+        if below or beside:
+            level = cv2.copyMakeBorder(level, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        maps = self._maps(level)
         if maps[0].max() < least_logit:
             return []
         peaks = maps[0] >= np.maximum(cv2.dilate(maps[0], _NEIGHBOURS), least_logit)
-        return [_hit(maps, row, column, scale) for row, column in np.argwhere(peaks).tolist()]
+        places = peaks.ravel().nonzero()[0].tolist()
+        return [_hit(maps, *divmod(at, peaks.shape[1]), scale) for at in places]
 
     def _maps(self, level: Grey) -> Floats:
         """(5, rows, columns): each cell's logit, step to the centre, log size and tilt."""

@@ -62,6 +62,8 @@ class Poses:
         self._cells.setdefault(cell, []).append(pose)
 
     def has_near(self, pose: Pose, tolerance: float = 1.0) -> bool:
+        if not self._cells:
+            return False
         reach = NEAR * tolerance * pose.size
         columns, rows = (
             range(int((at - reach) // self._CELL), int((at + reach) // self._CELL) + 1)
