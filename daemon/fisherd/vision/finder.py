@@ -71,8 +71,8 @@ class Finder:
         if maps[0].max() < least_logit:
             return []
         peaks = maps[0] >= np.maximum(cv2.dilate(maps[0], _NEIGHBOURS), least_logit)
-        places = peaks.ravel().nonzero()[0].tolist()
-        return [_hit(maps, *divmod(at, peaks.shape[1]), scale) for at in places]
+        cells = (divmod(at, peaks.shape[1]) for at in peaks.ravel().nonzero()[0].tolist())
+        return [_hit(maps, row, column, scale) for row, column in cells]
 
     def _maps(self, level: Grey) -> Floats:
         """(5, rows, columns): each cell's logit, step to the centre, log size and tilt."""
