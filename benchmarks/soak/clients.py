@@ -41,7 +41,10 @@ class HttpClient(threading.Thread):
 
     def run(self):
         with closing(self._connection):
+            began = 0.0
             while not self._stopping.wait(self._pause):
+                if began < self.strain.serving_since:  # its connection is to a killed daemon
+                    self._connection.close()
                 began = time.monotonic()
                 try:
                     self.turn()
@@ -108,7 +111,9 @@ class PageReader(HttpClient):
         visits = page["visits"]
         if page["next"]:
             visits += self.ask(f"visits?limit=25&cursor={quote(page['next'])}")["visits"]
-        assert len({visit["seq"] for visit in visits}) == len(visits), "a visit is listed twice"
+        # One whose start has moved back between the two requests may be on both pages.
+        listed = {(visit["seq"], visit["first"]) for visit in visits}
+        assert len(listed) == len(visits), "a visit is listed twice"
         for visit in visits:
             self.check_name(visit["name"], visit["source"], asked_at)
         for visit in visits[:3]:

@@ -24,7 +24,8 @@ export function followVisits(filters, step, show, signal, fail) {
       const more = await page(Math.min(wanted - visits.length, LARGEST_PAGE), next);
       [visits, next] = [[...visits, ...more.visits], more.next];
     }
-    return { visits, next, past };
+    // A visit's start moves back once its first moments are saved, so it can come on two pages.
+    return { visits: [...new Map(visits.map((visit) => [visit.seq, visit])).values()], next, past };
   }
 
   const check = follow(() => [state.status.revisions.visits, wanted], load, (loaded) => show((held = loaded)), signal, fail);
