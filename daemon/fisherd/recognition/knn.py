@@ -52,16 +52,13 @@ class PersonIndex:
 
     def ranked(self, probe: Floats) -> list[Candidate]:
         """The likeliest people, best first. In a large gallery their centres pick a shortlist."""
-        starts, people = self._starts, range(len(self._centres))
+        people: range | list[int] = range(len(self._centres))
         if len(people) > SHORTLIST:
-            shortlist = np.argpartition(self._centres @ probe, -SHORTLIST)[-SHORTLIST:].tolist()
-            own = {n: (self._points[starts[n] : starts[n + 1]] @ probe).tolist() for n in shortlist}
-        else:
-            every = (self._points @ probe).tolist()
-            own = {n: every[starts[n] : starts[n + 1]] for n in people}
+            people = np.argpartition(self._centres @ probe, -SHORTLIST)[-SHORTLIST:].tolist()
         found = []
-        for label, cosines in own.items():
+        for label in people:
+            start = self._starts[label]
+            cosines = (self._points[start : self._starts[label + 1]] @ probe).tolist()
             best = sorted(cosines)[-NEAREST_PHOTOS:]
-            photo = starts[label] + cosines.index(best[-1])
-            found.append(Candidate(label, sum(best) / len(best), photo))
+            found.append(Candidate(label, sum(best) / len(best), start + cosines.index(best[-1])))
         return sorted(found, key=lambda candidate: -candidate.score)

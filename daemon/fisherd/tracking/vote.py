@@ -28,9 +28,8 @@ class Evidence:
     odd_ones: int = 0  # good views in a row that look like someone else
     looked_at: float = float("-inf")
     doubted_since: float | None = None  # the first of the looks in a row that confirmed nothing
-    described_at: float = float(
-        "inf"
-    )  # the last look that had a view described in full, or the first
+    # The last look that had a view described in full, or else the first.
+    described_at: float = float("inf")
     is_out_of_reach: bool = False  # its good views are far from anyone's name
     announced: Match | None = None
     _looks: int = 0
